@@ -1,0 +1,115 @@
+// Package index defines the order in which every store lists threads, and the
+// cursors that mark a place in it.
+package index
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"hash/crc32"
+	"math"
+	"time"
+)
+
+// ErrNoLimit refuses a query that does not say how long a page is.
+var ErrNoLimit = errors.New("a list of threads needs a limit above 0")
+
+// A Key stands for a thread id or a user where text of any length and any
+// bytes would not do: in an index, or in the name of an object.
+type Key [16]byte
+
+// KeyOf returns the key of a text.
+func KeyOf(text string) Key {
+	sum := sha256.Sum256([]byte(text))
+	return Key(sum[:len(Key{})])
+}
+
+// String returns the key in hexadecimal.
+func (k Key) String() string { return hex.EncodeToString(k[:]) }
+
+// Scope names the list of one user's threads, or of everyone's if user is
+// empty, and of only the running ones or of all.
+func Scope(user string, running bool) string {
+	scope := "all"
+	if running {
+		scope = "running"
+	}
+	if user != "" {
+		scope += "-" + KeyOf(user).String()
+	}
+	return scope
+}
+
+// Scopes names every list that a thread is in.
+func Scopes(user string, running bool) []string {
+	scopes := []string{Scope("", false)}
+	if running {
+		scopes = append(scopes, Scope("", true))
+	}
+	if user != "" {
+		scopes = append(scopes, Scope(user, false))
+	}
+	if user != "" && running {
+		scopes = append(scopes, Scope(user, true))
+	}
+	return scopes
+}
+
+// A Position is a thread's place in a list. Lists run from high to low.
+type Position struct {
+	Updated int64 // Unix milliseconds
+	Key     Key   // orders threads of the same millisecond
+}
+
+// PositionOf returns the position of a thread that was updated at a time.
+func PositionOf(id string, updated time.Time) Position {
+	return Position{updated.UnixMilli(), KeyOf(id)}
+}
+
+// Time returns when the thread was updated.
+func (p Position) Time() time.Time { return time.UnixMilli(p.Updated).UTC() }
+
+// Compare returns -1, 0 or 1 as p is lower than, equal to or higher than q.
+func (p Position) Compare(q Position) int {
+	return cmp.Or(cmp.Compare(p.Updated, q.Updated), cmp.Compare(string(p.Key[:]), string(q.Key[:])))
+}
+
+const (
+	signBit      = 1 << 63
+	positionSize = 8 + len(Key{})
+)
+
+// Bytes encodes p so that encodings sort as positions do.
+func (p Position) Bytes() []byte {
+	return append(binary.BigEndian.AppendUint64(nil, uint64(p.Updated)^signBit), p.Key[:]...)
+}
+
+// Cursor encodes p as the cursor of the page that follows it.
+func (p Position) Cursor() string {
+	raw := p.Bytes()
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw)))
+}
+
+// Start returns the position that a page lies below. Either argument may be
+// zero. It reports false if the cursor did not come from [Position.Cursor].
+func Start(cursor string, updatedBefore time.Time) (start Position, ok bool) {
+	start.Updated = math.MaxInt64
+	if !updatedBefore.IsZero() {
+		start.Updated = updatedBefore.UnixMilli()
+	}
+	if cursor == "" {
+		return start, true
+	}
+	raw, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil || len(raw) < positionSize {
+		return start, false
+	}
+	last := Position{int64(binary.BigEndian.Uint64(raw) ^ signBit), Key(raw[8:])}
+	if last.Compare(start) < 0 {
+		start = last
+	}
+	return start, last.Cursor() == cursor
+}

@@ -1,0 +1,71 @@
+package thread
+
+import (
+	"cmp"
+
+	"github.com/tidwall/btree"
+
+	"github.com/freshet-run/freshet/internal/index"
+)
+
+// memoryIndex holds each head once for every query that selects it, so a page
+// costs the same however many threads there are.
+type memoryIndex struct{ tree *btree.BTreeG[memoryRow] }
+
+type memoryRow struct {
+	scope    string
+	position index.Position
+	head     *Head
+}
+
+func newMemoryIndex() memoryIndex {
+	less := func(a, b memoryRow) bool {
+		return cmp.Or(cmp.Compare(a.scope, b.scope), b.position.Compare(a.position)) < 0
+	}
+	return memoryIndex{btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}
+}
+
+// replace swaps a thread's head for another. Either may be nil.
+func (x memoryIndex) replace(old, head *Head) {
+	for _, row := range rowsOf(old) {
+		x.tree.Delete(row)
+	}
+	for _, row := range rowsOf(head) {
+		x.tree.Set(row)
+	}
+}
+
+func rowsOf(head *Head) (rows []memoryRow) {
+	if head == nil {
+		return nil
+	}
+	position := index.PositionOf(head.ID, head.Updated)
+	for _, scope := range index.Scopes(head.User, head.Status == Running) {
+		rows = append(rows, memoryRow{scope, position, head})
+	}
+	return rows
+}
+
+func (x memoryIndex) page(query Query) (heads []Head, next string, err error) {
+	if query.Limit < 1 {
+		return nil, "", index.ErrNoLimit
+	}
+	start, ok := index.Start(query.Cursor, query.UpdatedBefore)
+	if !ok {
+		return nil, "", ErrBadCursor
+	}
+	scope, last := index.Scope(query.User, query.Running), start
+	x.tree.Ascend(memoryRow{scope: scope, position: start}, func(row memoryRow) bool {
+		switch {
+		case row.scope != scope:
+			return false
+		case len(heads) == query.Limit:
+			next = last.Cursor()
+			return false
+		case row.position != start:
+			heads, last = append(heads, *row.head), row.position
+		}
+		return true
+	})
+	return heads, next, nil
+}
