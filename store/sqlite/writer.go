@@ -1,0 +1,189 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/freshet-run/freshet/store/internal/batch"
+	"github.com/freshet-run/freshet/store/internal/sqlstore"
+)
+
+// The pages that every commit touches are copied from the write-ahead log once
+// a checkpoint, so checkpoints are far apart: 2,000 pages are 32 MB.
+const writerSettings = `
+	PRAGMA wal_autocheckpoint = 2000;
+	PRAGMA journal_size_limit = 67108864;
+	PRAGMA cache_size = -16384;
+	PRAGMA temp_store = MEMORY`
+
+// The statements say OR IGNORE or OR FAIL because SQLite otherwise copies each
+// page that one touches, to be able to undo it alone. Here a failure undoes
+// the whole transaction.
+const (
+	begin    = `BEGIN IMMEDIATE`
+	commit   = `COMMIT`
+	rollback = `ROLLBACK`
+
+	insertThread = `
+		INSERT OR IGNORE INTO freshet_threads (key, id, title, agent, user_id, user_key, owner, status, updated)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`
+	updateThread = `
+		UPDATE OR FAIL freshet_threads
+		SET id = ?2, title = ?3, agent = ?4, user_id = ?5, user_key = ?6, owner = ?7, status = ?8, updated = ?9
+		WHERE key = ?1`
+
+	// Unless seq follows the log's end, thread is NULL and the row is ignored.
+	insertEntry = `
+		INSERT OR IGNORE INTO freshet_entries (thread, seq, data)
+		VALUES ((
+			SELECT num FROM freshet_threads
+			WHERE key = ?1 AND ?2 - 1 = coalesce((SELECT max(seq) FROM freshet_entries WHERE thread = num), 0)
+		), ?2, ?3)`
+	eraseEntries = `
+		DELETE FROM freshet_entries
+		WHERE thread = (SELECT num FROM freshet_threads WHERE key = ?) AND seq < ?`
+
+	putNote    = `INSERT OR REPLACE INTO freshet_notes (key, value) VALUES (?, ?)`
+	deleteNote = `DELETE FROM freshet_notes WHERE key = ?`
+)
+
+// A writer owns the one connection that writes.
+type writer struct {
+	conn        *sql.Conn
+	statements  map[string]*sql.Stmt
+	busyTimeout time.Duration
+	scrubbing   scrubbing
+}
+
+func newWriter(ctx context.Context, pool *sql.DB, busyTimeout time.Duration) (*writer, error) {
+	conn, err := pool.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.ExecContext(ctx, writerSettings); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return &writer{conn: conn, statements: map[string]*sql.Stmt{}, busyTimeout: busyTimeout}, nil
+}
+
+// prepared returns a statement, which it prepares on first use.
+func (w *writer) prepared(query string) (stmt *sql.Stmt, err error) {
+	if stmt = w.statements[query]; stmt != nil {
+		return stmt, nil
+	}
+	if stmt, err = w.conn.PrepareContext(context.Background(), query); err == nil {
+		w.statements[query] = stmt
+	}
+	return stmt, err
+}
+
+// exec runs a statement, and reports whether it changed a row.
+func (w *writer) exec(query string, args ...any) (changed bool, err error) {
+	stmt, err := w.prepared(query)
+	if err != nil {
+		return false, err
+	}
+	result, err := stmt.Exec(args...)
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, err
+}
+
+// scan reads the one row of a query.
+func (w *writer) scan(query string, args []any, columns ...any) error {
+	stmt, err := w.prepared(query)
+	if err != nil {
+		return err
+	}
+	return stmt.QueryRow(args...).Scan(columns...)
+}
+
+func (w *writer) transact(work func() error) error {
+	if _, err := w.exec(begin); err != nil {
+		return err
+	}
+	err := work()
+	if err == nil {
+		_, err = w.exec(commit)
+	}
+	if err != nil {
+		_, _ = w.exec(rollback) // fails if SQLite has rolled back by itself
+	}
+	return err
+}
+
+func (w *writer) commit(writes []*batch.Write) error {
+	var patience time.Duration
+	err := w.transact(func() error {
+		for _, write := range writes {
+			if err := w.apply(write); err != nil {
+				return err
+			}
+			if write.Note == "" && write.Data == nil && !write.Conflict {
+				w.scrubbing.due, w.scrubbing.covered, patience = true, 0, scrubPatience
+			}
+		}
+		return nil
+	})
+	if err == nil && w.scrubbing.due {
+		_, _ = w.scrub(patience) // the writes are durable anyway, and the next commit tries again
+	}
+	return explain(err)
+}
+
+func (w *writer) apply(write *batch.Write) (err error) {
+	switch {
+	case write.Note == "":
+		var appended bool
+		appended, err = w.appendEntry(write)
+		write.Conflict = !appended
+	case write.Data == nil:
+		_, err = w.exec(deleteNote, write.Note)
+	default:
+		_, err = w.exec(putNote, write.Note, write.Data)
+	}
+	return err
+}
+
+// appendEntry changes nothing unless the entry's position is the next.
+func (w *writer) appendEntry(write *batch.Write) (appended bool, err error) {
+	key, first, tombstone := write.Thread[:], write.Seq == 1, write.Data == nil
+	if first {
+		if created, err := w.exec(insertThread, threadRow(write)...); !created {
+			return false, err
+		}
+	}
+	if appended, err = w.exec(insertEntry, key, write.Seq, write.Data); !appended || first {
+		return appended, err
+	}
+	if tombstone {
+		_, err = w.exec(eraseEntries, key, write.Seq)
+	}
+	if err == nil && (tombstone || write.Head != nil) {
+		_, err = w.exec(updateThread, threadRow(write)...)
+	}
+	return true, err
+}
+
+func threadRow(write *batch.Write) []any {
+	h := write.Head
+	if h == nil {
+		return []any{write.Thread[:], nil, nil, nil, nil, nil, nil, nil, nil}
+	}
+	return []any{
+		write.Thread[:], []byte(h.ID), []byte(h.Title), []byte(h.Agent), []byte(h.User), sqlstore.UserKey(h.User),
+		[]byte(h.Owner), string(h.Status), h.Updated.UnixMilli(),
+	}
+}
+
+func (w *writer) close() error {
+	err := explain(w.finishScrubbing())
+	for _, stmt := range w.statements {
+		stmt.Close()
+	}
+	return errors.Join(err, w.conn.Close())
+}

@@ -1,0 +1,63 @@
+// Package store opens any of Freshet's thread stores by its URL:
+//
+//	none
+//	memory
+//	sqlite:PATH
+//
+// It links every driver. A program that needs only one can import that one's
+// package instead.
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/freshet-run/freshet/store/sqlite"
+	"github.com/freshet-run/freshet/thread"
+)
+
+// Open opens the store that a URL names. No error of Open, or of the store,
+// holds a password or a secret key.
+func Open(ctx context.Context, url string) (thread.Store, error) {
+	open, err := resolve(url)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx)
+}
+
+// Check reports what is wrong with a URL. It touches no network and no file.
+func Check(url string) error {
+	_, err := resolve(url)
+	return err
+}
+
+type opener func(context.Context) (thread.Store, error)
+
+// resolve checks a URL and picks its driver.
+func resolve(url string) (opener, error) {
+	switch url {
+	case "none":
+		return func(context.Context) (thread.Store, error) { return thread.NewNone(), nil }, nil
+	case "memory":
+		return func(context.Context) (thread.Store, error) { return thread.NewMemory(nil), nil }, nil
+	}
+	switch scheme, rest, _ := strings.Cut(url, ":"); scheme {
+	case "sqlite":
+		path := strings.TrimPrefix(rest, "//")
+		return func(ctx context.Context) (thread.Store, error) { return sqlite.Open(ctx, path, nil) }, checkPath(path)
+	}
+	// The URL is not quoted, as there is no telling which part is secret.
+	return nil, errors.New("unknown kind of store: use none, memory or sqlite:PATH")
+}
+
+func checkPath(path string) error {
+	switch path {
+	case "":
+		return errors.New("a SQLite store needs a path, as in sqlite:freshet.db")
+	case ":memory:":
+		return errors.New(`a SQLite store is always a file: for one in memory, use "memory"`)
+	}
+	return nil
+}
