@@ -43,6 +43,12 @@ type Tool struct {
 	// MaxResultBytes bounds a result; the model is told when one was cut.
 	// The default is [DefaultMaxResultBytes].
 	MaxResultBytes int
+
+	// ForwardHeaders names the caller's HTTP headers that Run needs.
+	ForwardHeaders []string
+	// Revision is any text that changes when what Run does changes. A call
+	// that began under another definition of the tool is not run again.
+	Revision string
 }
 
 // A Call is one use of a tool.
@@ -58,7 +64,7 @@ type Call struct {
 	// User is the identity of whoever started the run, such as {"id": "u7"}.
 	// The model cannot set it.
 	User map[string]string
-	// Header holds the HTTP headers of the request that started the run.
+	// Header holds the ForwardHeaders of the request that started the run.
 	// They are never stored.
 	Header http.Header
 }

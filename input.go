@@ -1,0 +1,121 @@
+package freshet
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/thread"
+)
+
+// Input is what a run starts from. It needs a Prompt, Messages or ToolResults.
+type Input struct {
+	// Thread is any text. If empty, a new thread is made.
+	Thread string
+	Prompt string
+	// Messages come before Prompt. A new thread starts from all of them;
+	// after that the agent's [History] says which count. If none is new, the
+	// thread's latest run is returned instead of a new one.
+	Messages []llm.Message
+	// ToolResults continues a waiting thread. It answers every pending call.
+	ToolResults []ToolResult
+
+	// Tools are the caller's to run, in this run only. Where a name is also
+	// one of the agent's tools, the agent's counts.
+	Tools []agui.Tool
+	// Context is shown to the model, in this run only.
+	Context []agui.Context
+	// User is the caller's identity, for tools. Its "id" owns a new thread.
+	User map[string]string
+	// Header holds the caller's HTTP headers, for tools that forward some.
+	Header http.Header
+
+	// RunID names the run. If empty, one is made.
+	RunID string
+	// IdempotencyKey makes a repeat of this input, within a day, return the
+	// same run. The key then determines RunID, and Thread if that is empty.
+	IdempotencyKey string
+
+	// Background lets the run outlive the context that started it.
+	Background bool
+	// Attended is for a run whose listeners are remote clients, who cannot
+	// say whether they stopped or reloaded. The run outlives the context that
+	// started it, and follows the agent's OnDisconnect when they have left.
+	Attended bool
+}
+
+// A ToolResult answers a call that was the caller's to run.
+type ToolResult struct {
+	ID      string
+	Content string
+	IsError bool
+}
+
+// prepared checks in and returns a copy with its ids filled in.
+func (in Input) prepared(agent *Agent) (*Input, error) {
+	if in.IdempotencyKey != "" {
+		in.RunID = digest("run", agent.Name, in.User["id"], in.IdempotencyKey)
+		if in.Thread == "" {
+			in.Thread = digest("thread", in.RunID)
+		}
+	}
+	if in.Thread == "" {
+		in.Thread = newID()
+	}
+	if in.RunID == "" {
+		in.RunID = newID()
+	}
+	if len(in.Thread) > thread.MaxIDBytes || len(in.RunID) > thread.MaxIDBytes {
+		return nil, invalidInput("thread and run ids may have at most %d bytes", thread.MaxIDBytes)
+	}
+	for i, m := range in.Messages {
+		if err := checkMessage(m); err != nil {
+			return nil, invalidInput("message %d: %v", i, err)
+		}
+	}
+	in.Tools = slices.DeleteFunc(slices.Clone(in.Tools), func(t agui.Tool) bool { return findTool(agent.Tools, t.Name) != nil })
+	if err := validateTools(callerTools(in.Tools)); err != nil {
+		return nil, invalidInput("%v", err)
+	}
+	return &in, nil
+}
+
+func checkMessage(m llm.Message) error {
+	if m.Role != llm.User && m.Role != llm.Assistant && m.Role != llm.Tool {
+		return fmt.Errorf("the role is %q, not user, assistant or tool", m.Role)
+	}
+	for _, part := range m.Parts {
+		switch {
+		case part.Type == llm.CallPart && (part.Call == nil || m.Role != llm.Assistant):
+			return fmt.Errorf("a call part needs a Call, and the role %s", llm.Assistant)
+		case part.Type == llm.MediaPart && part.Media == nil:
+			return fmt.Errorf("a %s part needs Media", part.Type)
+		}
+	}
+	return nil
+}
+
+// fingerprint tells apart two requests that have one idempotency key.
+func (in *Input) fingerprint() string {
+	if in.IdempotencyKey == "" {
+		return ""
+	}
+	data, _ := json.Marshal([]any{in.Prompt, in.Messages, in.ToolResults, in.Tools, in.Context}, jsonx.Lenient) // what cannot be encoded fails when it is stored
+	return digest(string(data))
+}
+
+// digest returns a short name for a list of strings, safe in any key or URL.
+func digest(parts ...string) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return base32.StdEncoding.WithPadding(base32.NoPadding).EncodeToString(hash.Sum(nil)[:16])
+}

@@ -1,0 +1,202 @@
+package freshet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"os"
+	"sync/atomic"
+
+	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/thread"
+)
+
+// A Run is a handle on one run, which may be going on in this process or
+// another, or be over. It is safe for concurrent use.
+type Run struct {
+	ThreadID string
+	ID       string
+
+	rt     *Runtime
+	key    threadKey
+	runner *runner                  // nil unless the run was live here when the handle was made
+	first  atomic.Pointer[listener] // has heard everything, until Events takes it
+}
+
+func (r *runner) handle() *Run {
+	return &Run{ThreadID: r.key.id, ID: r.state.RunID, rt: r.rt, key: r.key, runner: r}
+}
+
+// existing returns a handle on a run in a log, or nil for nil.
+func (rt *Runtime) existing(key threadKey, run *thread.Run) *Run {
+	if run == nil {
+		return nil
+	}
+	handle := &Run{ThreadID: key.id, ID: run.RunID, rt: rt, key: key}
+	handle.runner = handle.live()
+	return handle
+}
+
+// live returns the run's runner in this process, or nil.
+func (r *Run) live() *runner {
+	if live := r.rt.runnerOf(r.key); live != nil && live.state.RunID == r.ID {
+		return live
+	}
+	return nil
+}
+
+// Events returns the run as one AG-UI stream, from RUN_STARTED to its final
+// event. The first call on a run that [Runtime.Start] began gives every event.
+// Any other rejoins: it restores the thread with a snapshot, then follows.
+//
+// An error comes only with the last pair, and is the one that [Run.Wait] would
+// return, [ErrTooSlow], or that of ctx (which comes with no event). Leaving the
+// loop does not cancel the run. Treat the events as read-only.
+func (r *Run) Events(ctx context.Context) iter.Seq2[agui.Event, error] {
+	return r.Batched(ctx, nil)
+}
+
+// Batched is [Run.Events] for those who buffer what they write. It calls flush
+// whenever no further event is ready, and stops if that fails.
+func (r *Run) Batched(ctx context.Context, flush func() error) iter.Seq2[agui.Event, error] {
+	return func(yield func(agui.Event, error) bool) {
+		out := &output{yield: yield, flush: flush}
+		if l := r.first.Swap(nil); l != nil && !l.wasDropped() {
+			out.drain(ctx, r.runner, l)
+		} else {
+			r.rejoin(ctx, out)
+		}
+	}
+}
+
+// An output is the loop body of someone who ranges over a run's events.
+type output struct {
+	yield   func(agui.Event, error) bool
+	flush   func() error
+	stopped bool
+	stalled bool // it stopped because writing timed out, which is not leaving
+}
+
+func (o *output) send(it item, err error) {
+	if o.stopped {
+		return
+	}
+	var event agui.Event
+	if it.event != nil {
+		event = *it.event
+		event.Delta = it.delta
+	}
+	o.stopped = !o.yield(event, err) || err != nil
+}
+
+func (o *output) emit(it item) { o.send(it, nil) }
+
+func (o *output) idle() {
+	if o.flush != nil && !o.stopped {
+		err := o.flush()
+		o.stopped, o.stalled = err != nil, errors.Is(err, os.ErrDeadlineExceeded)
+	}
+}
+
+// drain passes on what l hears until the run ends or the output stops.
+func (o *output) drain(ctx context.Context, r *runner, l *listener) {
+	defer func() {
+		if l.leave() && !o.stalled {
+			r.clientLeft()
+		}
+	}()
+	var items []item
+	for !o.stopped {
+		var ended bool
+		var err error
+		if items, ended, err = l.take(ctx, items); len(items) == 0 {
+			o.send(item{}, err)
+			return
+		}
+		for _, it := range items[:len(items)-1] {
+			o.emit(it)
+		}
+		if o.send(items[len(items)-1], err); ended {
+			return
+		}
+		o.idle()
+	}
+}
+
+// Wait returns the run's result once it has ended. If the run did not succeed,
+// a [*RunError] comes with the result. Any other error comes without one, and
+// means that the run's end is not known.
+func (r *Run) Wait(ctx context.Context) (*Result, error) {
+	for live := r.runner; ; live = r.live() {
+		if live != nil {
+			select {
+			case <-live.done:
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+			if live.lost != nil {
+				return nil, live.lost
+			}
+			return newResult(r.ThreadID, live.state, live.agent), errorOf(live.state.End)
+		}
+		_, run, err := r.rt.findRun(ctx, r.key, r.ID)
+		if err != nil {
+			return nil, err
+		}
+		if run.End != nil {
+			return newResult(r.ThreadID, run, r.rt.Agent(run.Agent)), errorOf(run.End)
+		}
+		if err := r.rt.pause(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Progress returns the run's result, or what there is of it so far.
+func (r *Run) Progress(ctx context.Context) (*Result, error) {
+	live := cmp.Or(r.live(), r.runner)
+	if live != nil && live.isOver() && live.lost == nil {
+		return newResult(r.ThreadID, live.state, live.agent), nil
+	}
+	if live == nil || live.isOver() {
+		_, run, err := r.rt.findRun(ctx, r.key, r.ID)
+		if err != nil {
+			return nil, err
+		}
+		return newResult(r.ThreadID, run, r.rt.Agent(run.Agent)), nil
+	}
+	result := newResult(r.ThreadID, live.stored().Run(), live.agent)
+	if text := live.feed.draftText(); text != "" && result.Status == StatusRunning {
+		result.Output = text
+	}
+	return result, nil
+}
+
+// Cancel stops the run, wherever it is going on, and returns when it has
+// ended. It does nothing to a run that is over.
+func (r *Run) Cancel(ctx context.Context) error {
+	for {
+		if live := r.live(); live != nil {
+			live.stop(errCancelled)
+			select {
+			case <-live.done:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			if live.lost == nil {
+				return nil
+			}
+		}
+		log, run, err := r.rt.findRun(ctx, r.key, r.ID)
+		if errors.Is(err, ErrNotFound) || err == nil && run.End != nil {
+			return nil
+		}
+		if err == nil && r.live() == nil {
+			err = r.rt.cancelOpen(ctx, r.key, log, errCancelled)
+		}
+		if err != nil && !errors.Is(err, thread.ErrConflict) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,137 @@
+package freshet
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/freshet-run/freshet/thread"
+)
+
+// Defaults for the [Options] of a runtime.
+const (
+	DefaultHeartbeatTimeout = 10 * time.Second
+	DefaultDisconnectGrace  = 15 * time.Second
+)
+
+// Options configure a [Runtime].
+type Options struct {
+	// Store keeps the threads of agents that name no store of their own. The
+	// default is in memory, and dies with the process.
+	Store thread.Store
+	// Agents are those that the runtime knows by name: it recovers their
+	// runs, and a server serves them. Start takes other agents too.
+	Agents []*Agent
+	// Logger hears of what no caller can be told. The default is slog's.
+	Logger *slog.Logger
+
+	// HeartbeatTimeout is how long a process may be silent before others take
+	// over its runs. Too short, and a pause costs runs their current step.
+	HeartbeatTimeout time.Duration
+	// DisconnectGrace is how long an attended run waits for a client to rejoin.
+	DisconnectGrace time.Duration
+	// Retention is how long [Runtime.Maintain] keeps a thread after its last
+	// run. Zero keeps it for ever.
+	Retention time.Duration
+}
+
+// A Runtime runs agents. It is safe for concurrent use, and any number of
+// runtimes, in any number of processes, may share a store.
+type Runtime struct {
+	opts Options
+	id   string // names this runtime as the owner of runs
+
+	mu        sync.Mutex
+	slots     map[threadKey]*slot
+	presences map[thread.Store]*presence
+	closing   bool
+}
+
+// New returns a runtime. It opens nothing, and needs no clean-up while it has
+// no runs. opts may be nil.
+func New(opts *Options) *Runtime {
+	rt := &Runtime{id: newID(), slots: map[threadKey]*slot{}, presences: map[thread.Store]*presence{}}
+	if opts != nil {
+		rt.opts = *opts
+	}
+	if rt.opts.Store == nil {
+		rt.opts.Store = thread.NewMemory(nil)
+	}
+	rt.opts.Logger = cmp.Or(rt.opts.Logger, slog.Default())
+	rt.opts.HeartbeatTimeout = cmp.Or(rt.opts.HeartbeatTimeout, DefaultHeartbeatTimeout)
+	rt.opts.DisconnectGrace = cmp.Or(rt.opts.DisconnectGrace, DefaultDisconnectGrace)
+	return rt
+}
+
+// Agents returns the agents of the runtime's [Options].
+func (rt *Runtime) Agents() []*Agent { return slices.Clone(rt.opts.Agents) }
+
+// Agent returns the one of [Runtime.Agents] with that name, or nil.
+func (rt *Runtime) Agent(name string) *Agent {
+	for _, agent := range rt.opts.Agents {
+		if agent.Name == name {
+			return agent
+		}
+	}
+	return nil
+}
+
+func (rt *Runtime) storeOf(agent *Agent) thread.Store { return cmp.Or(agent.Store, rt.opts.Store) }
+
+// stores returns each store that the runtime knows of, once.
+func (rt *Runtime) stores() []thread.Store {
+	stores := []thread.Store{rt.opts.Store}
+	for _, agent := range rt.opts.Agents {
+		if store := rt.storeOf(agent); !slices.Contains(stores, store) {
+			stores = append(stores, store)
+		}
+	}
+	return stores
+}
+
+// Shutdown refuses new runs, waits for the tools that are running, and
+// releases every run for another runtime to carry on at once. When ctx ends it
+// stops waiting, and those calls count as cut off. It closes no store.
+func (rt *Runtime) Shutdown(ctx context.Context) error {
+	rt.mu.Lock()
+	rt.closing = true
+	rt.mu.Unlock()
+	for {
+		runners, changed := rt.busySlots()
+		if changed == nil {
+			return ctx.Err()
+		}
+		for _, r := range runners {
+			r.stopWork(ErrShutdown)
+		}
+		for _, r := range runners {
+			select {
+			case <-r.done:
+			case <-ctx.Done():
+				for _, r := range runners {
+					r.stop(ErrShutdown)
+				}
+				<-r.done
+			}
+		}
+		if len(runners) == 0 {
+			<-changed // a run that is being stored
+		}
+	}
+}
+
+func newID() string { return rand.Text() }
+
+// sleep waits for d, or returns the cause of ctx's end.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,99 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/internal/jsonx"
+)
+
+// pooledBytes is the largest buffer worth keeping for the next request.
+const pooledBytes = 1 << 20
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+var errNoBody = problemf(http.StatusBadRequest, "the request has no body; send a JSON object")
+
+// readJSON decodes a request's body into v.
+func (s *server) readJSON(w http.ResponseWriter, r *http.Request, v any, opts ...json.Options) error {
+	tooLarge := func() error {
+		return problemf(http.StatusRequestEntityTooLarge, "the request is larger than %d bytes", s.opts.MaxBodyBytes)
+	}
+	if r.ContentLength > s.opts.MaxBodyBytes {
+		return tooLarge()
+	}
+	buf := buffers.Get().(*bytes.Buffer)
+	defer func() {
+		if buf.Reset(); buf.Cap() <= pooledBytes {
+			buffers.Put(buf)
+		}
+	}()
+	if _, err := buf.ReadFrom(http.MaxBytesReader(w, r.Body, s.opts.MaxBodyBytes)); err != nil {
+		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			return tooLarge()
+		}
+		return problemf(http.StatusBadRequest, "the request's body could not be read: %v", err)
+	}
+	body := bytes.TrimSpace(bytes.TrimPrefix(buf.Bytes(), []byte("\uFEFF")))
+	if len(body) == 0 {
+		return errNoBody
+	}
+	if err := json.Unmarshal(body, v, append(opts, jsonx.Lenient)...); err != nil {
+		return badJSON(err)
+	}
+	return nil
+}
+
+// badJSON words a decoding error in terms of the request, not of Go types.
+func badJSON(err error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return problemf(http.StatusBadRequest, "the body is not valid JSON at byte %d: %v", syntax.ByteOffset, syntax.Err)
+	}
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !ok:
+		return problemf(http.StatusBadRequest, "the body cannot be read: %v", err)
+	case errors.Is(err, json.ErrUnknownName):
+		return problemf(http.StatusBadRequest, "%s is not a field of this request", semantic.JSONPointer)
+	case semantic.JSONPointer == "":
+		return problemf(http.StatusBadRequest, "the body must be a JSON object")
+	case semantic.Err != nil:
+		return problemf(http.StatusBadRequest, "%s: %v", semantic.JSONPointer, semantic.Err)
+	}
+	return problemf(http.StatusBadRequest, "%s has the wrong type", semantic.JSONPointer)
+}
+
+func writeJSON(w http.ResponseWriter, status int, v any) error {
+	data, err := jsonx.Marshal(v)
+	if err != nil {
+		return err
+	}
+	if w.Header().Get("Content-Type") == "" {
+		w.Header().Set("Content-Type", "application/json")
+	}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(append(data, '\n')) // a client that has gone cannot be told
+	return nil
+}
+
+// pageLimit reads ?limit=.
+func pageLimit(r *http.Request) (int, error) {
+	const usual, most = 50, 1000
+	text := r.URL.Query().Get("limit")
+	if text == "" {
+		return usual, nil
+	}
+	limit, err := strconv.Atoi(text)
+	if err != nil || limit < 1 || limit > most {
+		return 0, problemf(http.StatusBadRequest, "limit must be a number from 1 to %d", most)
+	}
+	return limit, nil
+}

@@ -1,0 +1,214 @@
+package freshet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/thread"
+)
+
+// keyLifetime is how long an idempotency key is remembered.
+const keyLifetime = 24 * time.Hour
+
+// errEmptyPrompt is the error for an input with nothing to answer.
+var errEmptyPrompt = invalidInput("the prompt is empty: send a user message, or the results of pending tool calls")
+
+// Start begins a run, and returns once its input is stored. Cancelling ctx
+// cancels the run, unless the input says otherwise.
+//
+// If another run is writing the thread, Start waits for its turn or fails with
+// [ErrBusy], as the agent's WhenBusy says. A run that a crash left open on the
+// thread is finished first.
+func (rt *Runtime) Start(ctx context.Context, agent *Agent, input Input) (*Run, error) {
+	if err := agent.Validate(); err != nil {
+		return nil, fmt.Errorf("agent %q: %w", agent.Name, err)
+	}
+	in, err := input.prepared(agent)
+	if err != nil {
+		return nil, err
+	}
+	ticket, err := rt.enqueue(threadKey{rt.storeOf(agent), in.Thread})
+	if err != nil {
+		return nil, err
+	}
+	defer ticket.leave()
+
+	patience := time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout))
+	for {
+		run, err := rt.tryStart(ctx, ticket, agent, in)
+		if run != nil || err != nil && !errors.Is(err, thread.ErrConflict) {
+			return run, err
+		}
+		if time.Now().After(patience) {
+			return nil, ErrBusy
+		}
+	}
+}
+
+// tryStart starts the run or finds that it exists. Otherwise it waits until
+// the thread may have changed, and returns neither a run nor an error.
+func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, in *Input) (*Run, error) {
+	turn := ticket.look()
+	if turn.closing {
+		return nil, ErrShutdown
+	}
+	log, err := thread.Open(ctx, ticket.key.store, in.Thread)
+	if err != nil {
+		return nil, err
+	}
+	if earlier, err := findByKey(ctx, log, in); earlier != nil || err != nil {
+		return rt.existing(ticket.key, earlier), err
+	}
+	change, err := reconcile(ctx, log, agent, in)
+	switch {
+	case err != nil:
+		return nil, err
+	case change.repeat:
+		return rt.existing(ticket.key, log.Run()), nil
+	case len(change.messages) == 0 && len(in.Messages) == 0:
+		return nil, errEmptyPrompt
+	case slices.ContainsFunc(change.messages[max(len(change.messages)-1, 0):], isEmptyPrompt):
+		return nil, errEmptyPrompt
+	case !turn.mine:
+		return nil, waitForLocal(ctx, turn, agent)
+	case log.Status() == thread.Running:
+		return nil, rt.waitForRemote(ctx, ticket, log, agent)
+	}
+	return rt.begin(ctx, ticket.key, log, agent, in, change)
+}
+
+func isEmptyPrompt(m llm.Message) bool { return m.Role == llm.User && thread.IsEmpty(m) }
+
+// findByKey returns the run that an earlier request with the input's
+// idempotency key started, or nil.
+func findByKey(ctx context.Context, log *thread.Log, in *Input) (*thread.Run, error) {
+	if in.IdempotencyKey == "" {
+		return nil, nil
+	}
+	err := log.ReadUntil(ctx, func() bool {
+		return log.FindRun(in.RunID) != nil || time.Since(log.Runs[0].Started) > keyLifetime
+	})
+	run := log.FindRun(in.RunID)
+	if run != nil && run.Fingerprint != in.fingerprint() {
+		return nil, ErrKeyReused
+	}
+	return run, err
+}
+
+func waitForLocal(ctx context.Context, turn turn, agent *Agent) error {
+	if r := turn.runner; r != nil {
+		if r.isDetached() {
+			r.stop(errSuperseded)
+		} else if agent.WhenBusy == BusyReject {
+			return ErrBusy
+		}
+	}
+	select {
+	case <-turn.changed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// waitForRemote deals with an open run that no runner here is writing.
+func (rt *Runtime) waitForRemote(ctx context.Context, ticket *ticket, log *thread.Log, agent *Agent) error {
+	open := log.Run()
+	if open.Detached {
+		return rt.cancelOpen(ctx, ticket.key, log, errSuperseded)
+	}
+	alive, err := rt.ownerAlive(ctx, ticket.key.store, open)
+	switch {
+	case err != nil:
+		return err
+	case !alive:
+		if open.Agent != agent.Name {
+			agent = rt.Agent(open.Agent)
+		}
+		_, err = rt.takeOver(ctx, ticket.key, log, agent)
+		return err
+	case agent.WhenBusy == BusyReject:
+		return ErrBusy
+	}
+	return sleep(ctx, rt.pollInterval())
+}
+
+// begin stores the start of a run on an idle or waiting thread, and runs it.
+func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, agent *Agent, in *Input, change change) (*Run, error) {
+	if err := checkAnswers(log, in.ToolResults); err != nil {
+		return nil, err
+	}
+	// A client that sends only what is new has no copy that could have drifted.
+	sentCopy := log.Exists() && agent.History != HistoryClient &&
+		slices.ContainsFunc(in.Messages, func(m llm.Message) bool { return m.Role == llm.Assistant || knows(log, m) })
+
+	header := forwardedHeader(agent.Tools, in.Header)
+	settings, err := jsonx.Marshal(configurationOf(agent))
+	if err != nil {
+		return nil, err
+	}
+	log.Add(thread.Record{Start: &thread.Start{
+		RunID:       in.RunID,
+		Agent:       agent.Name,
+		Deadline:    time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout)).UnixMilli(),
+		Fingerprint: in.fingerprint(),
+		Attended:    in.Attended && !in.Background && agent.OnDisconnect != DisconnectContinue,
+		Credentials: len(header) > 0,
+		User:        in.User,
+		Tools:       in.Tools,
+		Context:     in.Context,
+		Settings:    settings,
+	}}, rt.lease())
+	if err := addChange(log, change); err != nil {
+		return nil, err
+	}
+
+	if in.Background || in.Attended {
+		ctx = context.WithoutCancel(ctx)
+	}
+	r := rt.newRunner(ctx, key, log, agent)
+	r.header = header
+	run := r.handle()
+	if !in.Background {
+		run.first.Store(r.feed.listen())
+	}
+	var prelude func() error
+	if sentCopy && drifted(log, in.Messages) {
+		held := in.Messages
+		prelude = func() error { return r.resync(held) }
+	}
+	if err := r.launch(prelude); err != nil {
+		return nil, err
+	}
+	return run, nil
+}
+
+// addChange stages what an input brings. Calls that it leaves unanswered are
+// closed, so that none that a client made up is ever run.
+func addChange(log *thread.Log, change change) error {
+	if change.rewind != nil {
+		log.Add(thread.Record{Rewind: change.rewind})
+	}
+	answers := leadingResults(change.messages)
+	for _, messages := range [][]llm.Message{answers, change.messages[len(answers):]} {
+		if len(messages) > 0 {
+			log.Add(thread.Record{Input: messages})
+		}
+		closeCalls(log, "the call was not answered")
+	}
+	for _, m := range slices.Backward(log.Messages) {
+		if m.Role != llm.Assistant {
+			return nil
+		}
+		if !thread.IsEmpty(m) {
+			break
+		}
+	}
+	return errEmptyPrompt
+}

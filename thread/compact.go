@@ -1,0 +1,155 @@
+package thread
+
+import (
+	"slices"
+	"sort"
+	"unicode/utf8"
+
+	"github.com/freshet-run/freshet/llm"
+)
+
+// What an estimate allows for things other than text, in tokens.
+const (
+	messageTokens = 8
+	callTokens    = 16
+	mediaTokens   = 1500
+)
+
+// oldResultBytes is what is left of a result that the model has already used.
+const oldResultBytes = 256
+
+// TextTokens estimates the tokens in text: four ASCII characters, or one
+// Chinese character, to a token.
+func TextTokens(text string) int {
+	runes := utf8.RuneCountInString(text)
+	return (runes + (len(text)-runes)*3/2 + 3) / 4
+}
+
+// Tokens estimates the tokens that groups of the context's messages take.
+func (c *Context) Tokens(groups ...[]llm.Message) int {
+	n := 0
+	for _, group := range groups {
+		for _, m := range group {
+			n += messageTokens
+			for _, part := range c.shown(m).Parts {
+				switch part.Type {
+				case llm.CallPart:
+					n += callTokens + TextTokens(part.Call.Name) + TextTokens(part.Call.Arguments)
+				case llm.MediaPart:
+					n += mediaTokens
+				default:
+					n += TextTokens(part.Text)
+				}
+			}
+		}
+	}
+	return n
+}
+
+// SummaryTokens estimates the tokens that the summary takes.
+func (c *Context) SummaryTokens() int {
+	if c.Summary == "" {
+		return 0
+	}
+	return messageTokens + TextTokens(summaryIntro) + TextTokens(c.Summary)
+}
+
+// Compact makes Past and Steps fit in room tokens, and returns the messages
+// that it dropped and how many it shortened. Request is never touched.
+//
+// It frees about half the room, so that the start of the context stays the
+// same, and cached by the provider, for many turns to come. Old results are
+// shortened first, then the oldest groups go, and the last step, which the
+// model has yet to read, gets all that is left.
+func (c *Context) Compact(room int) (dropped []llm.Message, shortened int) {
+	if c.limits == nil {
+		c.limits = map[string]int{}
+	}
+	var last []llm.Message
+	older := slices.Concat(c.Past, c.Steps)
+	if len(c.Steps) > 0 {
+		older, last = older[:len(older)-1], c.Steps[len(c.Steps)-1]
+	}
+	lastSize, size := c.Tokens(last), c.Tokens(older...)
+	target := max(room/2-lastSize, room/4)
+
+	for _, m := range slices.Concat(older...) {
+		if size > target && m.Role == llm.Tool {
+			saved := c.shorten(oldResultBytes, m)
+			size, shortened = size-saved, shortened+min(saved, 1)
+		}
+	}
+	for i, group := range older {
+		// Keeping the newest group matters more than a warm cache.
+		if size <= target || i == len(older)-1 && size+lastSize <= room {
+			break
+		}
+		size -= c.Tokens(group)
+		dropped = append(dropped, group...)
+		if len(c.Past) > 0 {
+			c.Past = c.Past[1:]
+		} else {
+			c.Steps = c.Steps[1:]
+		}
+	}
+	if size+lastSize > room && last != nil {
+		shortened += c.fit(last, room-size)
+	}
+	return dropped, shortened
+}
+
+// fit gives the messages of a step the largest common limit with which they
+// take at most room tokens, and returns how many that shortens.
+func (c *Context) fit(step []llm.Message, room int) (shortened int) {
+	trial := Context{limits: map[string]int{}}
+	tooLarge := sort.Search(4*max(room, 0), func(limit int) bool {
+		for _, m := range step {
+			trial.limits[m.ID] = limit
+		}
+		return trial.Tokens(step) > room
+	})
+	for _, m := range step {
+		shortened += min(c.shorten(max(tooLarge-1, 0), m), 1)
+	}
+	return shortened
+}
+
+// shorten limits m if that saves tokens, and returns how many.
+func (c *Context) shorten(limit int, m llm.Message) int {
+	trial := Context{limits: map[string]int{m.ID: limit}}
+	saved := c.Tokens([]llm.Message{m}) - trial.Tokens([]llm.Message{m})
+	if saved <= 0 {
+		return 0
+	}
+	c.limits[m.ID] = limit
+	return saved
+}
+
+// FitSummary cuts the summary to at most room tokens.
+func (c *Context) FitSummary(room int) {
+	if over := c.SummaryTokens() - room; over > 0 {
+		c.Summary = c.Summary[:prefixWithin(c.Summary, TextTokens(c.Summary)-over)]
+	}
+}
+
+// SplitText cuts text into pieces of at most about that many tokens.
+func SplitText(text string, tokens int) []string {
+	var pieces []string
+	for text != "" {
+		n := prefixWithin(text, max(tokens, 2))
+		pieces, text = append(pieces, text[:n]), text[n:]
+	}
+	return pieces
+}
+
+// prefixWithin returns the length of the longest prefix of text that takes at
+// most that many tokens.
+func prefixWithin(text string, tokens int) int {
+	halves := 0 // of an ASCII character
+	for i, r := range text {
+		if halves += 2 + 3*(max(utf8.RuneLen(r), 1)-1); halves > 8*tokens {
+			return i
+		}
+	}
+	return len(text)
+}
