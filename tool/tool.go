@@ -35,6 +35,12 @@ type Tool struct {
 	// with the call pending.
 	Run func(ctx context.Context, call Call) (string, error)
 
+	// Approval makes each call wait, with its run ended, until the caller has
+	// approved, edited or refused it.
+	Approval bool
+	// Hidden keeps the arguments and results from callers who are not admins.
+	Hidden bool
+
 	// Idempotent says that running a call twice does no harm. Only then is a
 	// call that a crash cut off run again.
 	Idempotent bool
@@ -67,4 +73,8 @@ type Call struct {
 	// Header holds the ForwardHeaders of the request that started the run.
 	// They are never stored.
 	Header http.Header
+
+	// Remembered is what this call last gave to [Host.Remember], before a crash.
+	Remembered string
+	Host
 }
