@@ -1,0 +1,120 @@
+// Package config turns freshet.yaml, or the same in JSON, into agents.
+//
+// It works in two steps. [Load] reads and checks the file, and needs no
+// network, key or store. [Config.Open] then readies the agents that are wanted,
+// with their keys and stores:
+//
+//	cfg, err := config.Load("freshet.yaml", nil)
+//	…
+//	setup, err := cfg.Open(ctx)
+//	…
+//	defer setup.Close()
+package config
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"strings"
+)
+
+// DefaultStore is the store of a configuration that names none.
+const DefaultStore = "sqlite:freshet.db"
+
+// Options are what the command line adds to a file.
+type Options struct {
+	// Model, as "provider/model", replaces the model of every agent.
+	Model string
+	// Store, a URL, replaces the default store. A relative path in it starts
+	// at the working directory.
+	Store string
+	// Getenv reads ${NAME} and the vendors' keys. The default is [os.Getenv].
+	// A provider that gets no key this way still looks in the real environment.
+	Getenv func(name string) string
+}
+
+func (o *Options) withDefaults() Options {
+	filled := *cmp.Or(o, &Options{})
+	if filled.Getenv == nil {
+		filled.Getenv = os.Getenv
+	}
+	return filled
+}
+
+// A Config is a configuration that has been checked. It is safe for concurrent use.
+type Config struct {
+	Server Server
+	// Warnings list the environment variables that the file uses and that are
+	// not set. Opening an agent that needs one fails.
+	Warnings []string
+
+	root   *node
+	agents named[agentPlan]
+	store  storePlan
+	stores named[storePlan]
+}
+
+// Load reads and checks a file. Its errors are of type [*Error], and match
+// [io/fs.ErrNotExist] if the file is missing.
+func Load(path string, opts *Options) (*Config, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data, opts)
+}
+
+// Parse is like [Load] for a file that has been read. The name appears in
+// errors, and a relative SQLite path starts at its folder.
+func Parse(name string, data []byte, opts *Options) (*Config, error) {
+	b := builder{Options: opts.withDefaults(), file: fileSpec{Server: defaultServer}}
+	root, err := readTree(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := (&decoder{b.Getenv}).into(root, &b.file); err != nil {
+		return nil, err
+	}
+	c, err := b.build()
+	if err != nil {
+		return nil, err
+	}
+	warned := map[string]bool{}
+	for n, v := range root.uses() {
+		if v.unset && !warned[v.name] {
+			c.Warnings, warned[v.name] = append(c.Warnings, n.unsetError(v).Error()), true
+		}
+	}
+	return c, nil
+}
+
+// AgentNames returns the names of the agents, in the order of the file.
+func (c *Config) AgentNames() []string { return c.agents.names() }
+
+// DefaultAgent returns the name of the agent to use when none is named. There
+// is one only if the file has a single agent.
+func (c *Config) DefaultAgent() (string, error) {
+	if len(c.agents) > 1 {
+		return "", c.fileError(errors.New("there are several agents; choose one with --agent: " + strings.Join(c.AgentNames(), ", ")))
+	}
+	return c.agents[0].name, nil
+}
+
+func (c *Config) fileError(err error) error { return &Error{File: c.root.file, Err: err} }
+
+// pick returns the entries with the given names, in that order.
+func pick[T any](c *Config, what string, from named[T], names []string) ([]T, error) {
+	all, picked := from.byName(), make([]T, len(names))
+	for i, name := range names {
+		var ok bool
+		if picked[i], ok = all[name]; !ok {
+			return nil, c.fileError(unknown(what, name, name, from.names()))
+		}
+	}
+	return picked, nil
+}
+
+// flag stands for a flag in errors, as a node does for a value in the file.
+func flag(name, value string) *node {
+	return &node{key: "--" + name, kind: textKind, text: value}
+}

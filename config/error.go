@@ -1,0 +1,85 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// An Error is a mistake in the configuration: in the file, a flag or the
+// environment. Any other error of this package is a store that would not open.
+type Error struct {
+	File string // empty if no file is at fault
+	Line int    // zero if no one line is
+	// Err names the key, the problem and, where there is one, the fix. It holds
+	// no credential.
+	Err error
+}
+
+func (e *Error) Error() string {
+	switch {
+	case e.File == "":
+		return e.Err.Error()
+	case e.Line == 0:
+		return fmt.Sprintf("%s: %v", e.File, e.Err)
+	}
+	return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// errorf reports a problem with n, under its path.
+func (n *node) errorf(format string, args ...any) error {
+	return n.errorAt(n.line, format, args...)
+}
+
+func (n *node) errorAt(line int, format string, args ...any) error {
+	err := fmt.Errorf(format, args...)
+	if path := n.path(); path != "" {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	return &Error{File: n.file, Line: line, Err: err}
+}
+
+var (
+	// A slip such as {apiKey:sk-1} or a URL in place of a name puts a
+	// credential behind a name.
+	afterName = regexp.MustCompile(`(?s)([:=@?]|(?i:bearer|basic) ).+`)
+	keyLike   = regexp.MustCompile(`\b(?:sk|gsk|xai|whsec)[-_][\w-]+|[\w-]*[A-Za-z0-9]{24}[\w-]*`)
+)
+
+// scrub returns a name that Freshet does not know in a form that is safe to
+// print, since it may be a credential in the wrong place.
+func scrub(name string) string {
+	name = keyLike.ReplaceAllString(afterName.ReplaceAllString(name, "$1…"), "…")
+	return fmt.Sprintf("%.64s", name)
+}
+
+// unknown words the problem of a name that is not among those known. It may
+// be shown as something else, such as the ${NAME} that it came from.
+func unknown(what, name, shown string, known []string) error {
+	if len(known) == 0 {
+		return fmt.Errorf("unknown %s %q; the file defines none", what, scrub(shown))
+	}
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(name, a) - distance(name, b) })
+	if distance(name, nearest) <= max(2, len(nearest)/3) {
+		return fmt.Errorf("unknown %s %q; did you mean %q?", what, scrub(shown), nearest)
+	}
+	return fmt.Errorf("unknown %s %q; the nearest is %q, of: %s", what, scrub(shown), nearest, strings.Join(known, ", "))
+}
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+// distance takes max_steps for maxSteps, and systemPrompt as close to system.
+func distance(name, known string) int {
+	fold := func(s string) string { return separators.Replace(strings.ToLower(fmt.Sprintf("%.64s", s))) }
+	name, known = fold(name), fold(known)
+	edits := levenshtein.Distance(name, known, nil)
+	if len(name) > 2 && (strings.HasPrefix(name, known) || strings.HasSuffix(known, name)) {
+		return min(edits, 2)
+	}
+	return edits
+}

@@ -1,0 +1,172 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/provider"
+	"github.com/freshet-run/freshet/provider/anthropic"
+	"github.com/freshet-run/freshet/provider/catalog"
+	"github.com/freshet-run/freshet/provider/gemini"
+	"github.com/freshet-run/freshet/provider/openai"
+)
+
+var wires = map[string]func(string, *provider.Options) provider.Model{
+	catalog.OpenAIChat:      openai.NewChat,
+	catalog.OpenAIResponses: openai.New,
+	catalog.Anthropic:       anthropic.New,
+	catalog.Gemini:          gemini.New,
+}
+
+type providerPlan struct {
+	wire    string
+	options provider.Options
+	models  map[string]modelSpec
+	unset   error
+	// addressless says that the base URL has yet to come from the environment.
+	addressless bool
+}
+
+type modelPlan struct {
+	model provider.Model
+	node  *node
+	unset error
+}
+
+// canonical returns the one name under which a provider is filed, so that the
+// settings for google also hold for its alias gemini.
+func canonical(name string) string {
+	vendor, _ := catalog.LookupVendor(name)
+	return cmp.Or(vendor.Name, name)
+}
+
+func (b *builder) planProviders() error {
+	b.providers = map[string]providerPlan{}
+	for _, e := range b.file.Providers {
+		name, spec := canonical(e.name), e.value
+		_, known := catalog.LookupVendor(name)
+		_, repeated := b.providers[name]
+		switch {
+		case repeated:
+			return spec.errorf("is another name for %s, which is already defined", name)
+		case strings.Contains(name, "/"):
+			return spec.errorf("a provider's name cannot hold a slash")
+		case !known && spec.Wire == "" && spec.get("wire").unset() == nil:
+			return spec.errorf("wire is required, as this is not a known vendor; use one of: %s",
+				strings.Join(slices.Sorted(maps.Keys(wires)), ", "))
+		case !known && spec.BaseURL == "" && spec.get("baseURL").unset() == nil:
+			return spec.errorf("baseURL is required, as this is not a known vendor")
+		}
+		plan := b.planProvider(name, spec)
+		if err := plan.checkWithoutKey("any"); err != nil {
+			return spec.at("baseURL").errorf("%w", err)
+		}
+		b.providers[name] = plan
+	}
+	return nil
+}
+
+func (b *builder) planProvider(name string, spec providerSpec) providerPlan {
+	vendor, _ := catalog.LookupVendor(name)
+	if spec.APIKey == "" && spec.BaseURL == "" {
+		spec.APIKey = b.keyOf(vendor)
+	}
+	return providerPlan{
+		wire: cmp.Or(spec.Wire, vendor.Wire, catalog.OpenAIChat),
+		options: provider.Options{
+			Vendor:       name,
+			BaseURL:      spec.BaseURL,
+			APIKey:       spec.APIKey,
+			Headers:      spec.Headers.byName(),
+			StallTimeout: spec.StallTimeout,
+		},
+		models:      spec.Models.byName(),
+		unset:       spec.unset(),
+		addressless: spec.get("baseURL").unset() != nil || cmp.Or(spec.BaseURL, vendor.BaseURL) == "",
+	}
+}
+
+func (o Options) keyOf(vendor catalog.Vendor) string {
+	for _, name := range vendor.KeyVars {
+		if key := strings.TrimSpace(o.Getenv(name)); key != "" {
+			return key
+		}
+	}
+	return ""
+}
+
+func (p providerPlan) model(name string) provider.Model {
+	facts := p.models[name]
+	p.options.ContextWindow, p.options.Price, p.options.TakesTemperature = facts.ContextWindow, (*llm.Price)(facts.Price), facts.Temperature
+	return wires[p.wire](name, &p.options)
+}
+
+// checkWithoutKey finds what would be wrong with a model whatever the
+// environment holds: a malformed address, or a model that has been retired.
+func (p providerPlan) checkWithoutKey(name string) error {
+	if p.addressless {
+		return nil
+	}
+	p.options.APIKey = "unchecked"
+	return p.model(name).Check()
+}
+
+// planModels returns an agent's model, then its fallbacks.
+func (b *builder) planModels(spec agentSpec) ([]modelPlan, error) {
+	names, nodes := []string{spec.Model}, []*node{spec.get("model")}
+	if b.Model != "" {
+		nodes[0].forget()
+		names[0], nodes[0] = b.Model, flag("model", b.Model)
+	}
+	if names[0] == "" && nodes[0].unset() == nil {
+		return nil, spec.at("model").errorf("a model is required, such as model: %s", exampleModel())
+	}
+	if len(spec.Fallback) > 0 {
+		names, nodes = append(names, spec.Fallback...), append(nodes, spec.get("fallback").children...)
+	}
+	plans := make([]modelPlan, len(names))
+	for i, name := range names {
+		var err error
+		if plans[i], err = b.planModel(name, nodes[i]); err != nil {
+			return nil, err
+		}
+	}
+	return plans, nil
+}
+
+func (b *builder) planModel(full string, n *node) (modelPlan, error) {
+	if err := n.unset(); err != nil {
+		// The rest of the agent can still be checked.
+		return modelPlan{model: openai.New("unset", nil), node: n, unset: err}, nil //nolint:nilerr // it is kept for Open
+	}
+	prefix, name, _ := strings.Cut(full, "/")
+	if prefix, name = strings.TrimSpace(prefix), strings.TrimSpace(name); prefix == "" || name == "" {
+		return modelPlan{}, n.errorf("is %q, but must be provider/model, such as %s", scrub(n.text), exampleModel())
+	}
+	plan, defined := b.providers[canonical(prefix)]
+	if !defined {
+		vendor, known := catalog.LookupVendor(prefix)
+		if !known {
+			shown, _, _ := strings.Cut(n.text, "/")
+			return modelPlan{}, n.errorf("%w", unknown("provider", prefix, shown, b.providerNames()))
+		}
+		plan = b.planProvider(vendor.Name, providerSpec{})
+	}
+	if err := plan.checkWithoutKey(name); err != nil {
+		return modelPlan{}, n.errorf("%w", err)
+	}
+	return modelPlan{plan.model(name), n, plan.unset}, nil
+}
+
+func (b *builder) providerNames() []string {
+	names := b.file.Providers.names()
+	for _, vendor := range catalog.Vendors() {
+		if _, defined := b.providers[vendor.Name]; !defined {
+			names = append(names, vendor.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,118 @@
+package config
+
+import (
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+)
+
+type kind int
+
+const (
+	nullKind kind = iota
+	textKind
+	numberKind
+	boolKind
+	listKind
+	mapKind
+)
+
+// A node is a value in the file, with aliases and merge keys resolved.
+type node struct {
+	file   string
+	line   int // of its key, if it has one
+	parent *node
+	key    string // in a list, the index
+
+	kind     kind
+	text     string // of a scalar, as written
+	bare     bool   // the scalar has no quotes
+	children []*node
+
+	// variables are those that decoding the scalar looked up.
+	variables []variable
+}
+
+// A variable is one use of ${NAME}.
+type variable struct {
+	name, value string
+	unset       bool
+}
+
+func (n *node) isScalar() bool { return n.kind != listKind && n.kind != mapKind }
+
+// path returns n's place, such as agents.support.tools[0].
+func (n *node) path() string {
+	switch {
+	case n.parent == nil:
+		return n.key
+	case n.parent.kind == listKind:
+		return fmt.Sprintf("%s[%s]", n.parent.path(), n.key)
+	}
+	key := scrub(n.key)
+	if quoted := strconv.Quote(key); len(quoted) != len(key)+2 {
+		key = quoted
+	}
+	return strings.TrimPrefix(n.parent.path()+"."+key, ".")
+}
+
+// get returns the node below n at the given keys, or nil.
+func (n *node) get(keys ...string) *node {
+	if n == nil || len(keys) == 0 {
+		return n
+	}
+	for _, child := range n.children {
+		if child.key == keys[0] {
+			return child.get(keys[1:]...)
+		}
+	}
+	return nil
+}
+
+// at is like get, but stops at the last node that exists, which is the best
+// place for an error.
+func (n *node) at(keys ...string) *node {
+	for _, key := range keys {
+		if child := n.get(key); child != nil {
+			n = child
+		}
+	}
+	return n
+}
+
+// uses yields the variables used in and below n, which may be nil.
+func (n *node) uses() iter.Seq2[*node, variable] {
+	return func(yield func(*node, variable) bool) { n.yieldUses(yield) }
+}
+
+func (n *node) yieldUses(yield func(*node, variable) bool) bool {
+	if n == nil {
+		return true
+	}
+	for _, v := range n.variables {
+		if !yield(n, v) {
+			return false
+		}
+	}
+	for _, child := range n.children {
+		if !child.yieldUses(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// unset reports the first variable that n needs and the environment lacks.
+func (n *node) unset() error {
+	for user, v := range n.uses() {
+		if v.unset {
+			return user.unsetError(v)
+		}
+	}
+	return nil
+}
+
+func (n *node) unsetError(v variable) error {
+	return n.errorf("the environment variable %s is not set; set it, or add it to .env", v.name)
+}

@@ -1,0 +1,252 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits on a file. The last three count an alias as what it stands for.
+const (
+	maxFileBytes = 8 << 20
+	maxTextBytes = 64 << 20
+	maxNodes     = 500_000
+	maxDepth     = 100
+)
+
+// readFile reads enough of a file to tell whether it is too large.
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	var data []byte
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, &Error{File: path, Err: failed.Err}
+	}
+	return data, err
+}
+
+// toUTF8 returns a file's text. A byte order mark says if it is UTF-16.
+func toUTF8(name string, data []byte) ([]byte, error) {
+	if len(data) > maxFileBytes {
+		return nil, &Error{File: name, Err: fmt.Errorf("the file is larger than %d MiB", maxFileBytes>>20)}
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; err != nil || !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, &Error{File: name, Line: number, Err: errors.New("this is not UTF-8 text; save the file as UTF-8")}
+		}
+	}
+	return text, nil
+}
+
+// readTree parses a file of YAML or JSON.
+func readTree(name string, data []byte) (*node, error) {
+	text, err := toUTF8(name, data)
+	if err != nil {
+		return nil, err
+	}
+	root := &node{file: name, line: 1}
+	var doc *yaml.Node
+	// YAML is not quite a superset of JSON: it lacks surrogate pairs, for one.
+	if jsontext.Value(text).IsValid(anyNames) {
+		doc = (&jsonReader{text: text, in: jsontext.NewDecoder(bytes.NewReader(text), anyNames), line: 1}).value()
+	} else if doc, err = readYAML(root, text); err != nil {
+		return nil, err
+	}
+	return root, new(resolver).fill(root, doc, 0)
+}
+
+// anyNames leaves duplicate keys to the resolver, which knows their lines.
+var anyNames = jsontext.AllowDuplicateNames(true)
+
+func readYAML(root *node, text []byte) (*yaml.Node, error) {
+	var first *yaml.Node
+	for in := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var doc yaml.Node
+		switch err := in.Decode(&doc); {
+		case errors.Is(err, io.EOF) && first == nil:
+			return nil, root.errorf("the file is empty; freshet init writes one to start from")
+		case errors.Is(err, io.EOF):
+			return first, nil
+		case err != nil:
+			return nil, syntaxError(root, text, err)
+		case len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null":
+		case first != nil:
+			return nil, root.errorAt(doc.Line, "a second YAML document starts here; remove the ---")
+		default:
+			first = doc.Content[0]
+		}
+	}
+}
+
+// syntaxError adds the likely fix to the parser's message.
+func syntaxError(root *node, text []byte, err error) error {
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return root.errorAt(0, "invalid YAML")
+	}
+	problem := syntax.Message
+	if strings.Contains(problem, "anchor") { // the message quotes the text, which may be a password
+		problem = "no anchor has this name; put quotes around a value that starts with *"
+	}
+	if start := syntax.ContextMark.Line; start > 0 && start != syntax.Mark.Line {
+		problem += fmt.Sprintf(" (%s that starts on line %d)", syntax.ContextMsg, start)
+	}
+	line := ""
+	if lines := strings.Split(string(text), "\n"); syntax.Mark.Line > 0 && syntax.Mark.Line <= len(lines) {
+		line = lines[syntax.Mark.Line-1]
+	}
+	switch indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]; {
+	case strings.ContainsAny(indent, "\t\u00a0"):
+		problem += "; indent with plain spaces, not tabs or no-break spaces"
+	case strings.Contains(problem, "mapping values"):
+		problem += `; check the indentation, and put quotes around a value that holds ": "`
+	case strings.Contains(problem, "','") && strings.Contains(line, "{"):
+		problem += "; inside { } or [ ], put quotes around a value that holds ${NAME} or {NAME}"
+	}
+	return root.errorAt(syntax.Mark.Line, "invalid YAML or JSON: %s", problem)
+}
+
+// A jsonReader turns valid JSON into YAML's nodes.
+type jsonReader struct {
+	text         []byte
+	in           *jsontext.Decoder
+	offset, line int
+}
+
+func (r *jsonReader) value() *yaml.Node {
+	token, _ := r.in.ReadToken()
+	end := int(r.in.InputOffset())
+	r.line, r.offset = r.line+bytes.Count(r.text[r.offset:end], []byte("\n")), end
+	n := &yaml.Node{Kind: yaml.ScalarNode, Value: token.String(), Line: r.line}
+	switch token.Kind() {
+	case '"':
+		n.Tag, n.Style = "!!str", yaml.DoubleQuotedStyle
+	case '0':
+		n.Tag = "!!float"
+	case '[', '{':
+		if n.Kind = yaml.SequenceNode; token.Kind() == '{' {
+			n.Kind = yaml.MappingNode
+		}
+		for r.in.PeekKind() != ']' && r.in.PeekKind() != '}' {
+			n.Content = append(n.Content, r.value())
+		}
+		_, _ = r.in.ReadToken()
+	}
+	return n
+}
+
+// A resolver copies YAML's graph of nodes into a tree of bounded size.
+type resolver struct{ nodes, textBytes int }
+
+var kinds = map[string]kind{
+	"!!null": nullKind, "!!str": textKind, "!!timestamp": textKind, "!!merge": textKind,
+	"!!int": numberKind, "!!float": numberKind, "!!bool": boolKind, "!!seq": listKind, "!!map": mapKind,
+}
+
+func (r *resolver) fill(n *node, from *yaml.Node, depth int) error {
+	from = target(from)
+	r.nodes, r.textBytes = r.nodes+1, r.textBytes+len(n.key)+len(from.Value)
+	switch {
+	case depth > maxDepth:
+		return &Error{n.file, n.line, fmt.Errorf("values are nested more than %d deep, or an alias holds itself", maxDepth)}
+	case r.nodes > maxNodes || r.textBytes > maxTextBytes:
+		return &Error{n.file, n.line, fmt.Errorf("with its aliases written out, the file has over %d values or %d MiB", maxNodes, maxTextBytes>>20)}
+	}
+	var known bool
+	if n.kind, known = kinds[from.ShortTag()]; !known || n.isScalar() != (from.Kind == yaml.ScalarNode) {
+		return n.errorf("this YAML tag is not supported; put quotes around a value that starts with !, and read the environment with ${NAME}")
+	}
+	switch from.Kind {
+	case yaml.MappingNode:
+		return r.fillMap(n, from, depth)
+	case yaml.SequenceNode:
+		for i, item := range from.Content {
+			if err := r.fill(n.add(strconv.Itoa(i), item.Line), item, depth+1); err != nil {
+				return err
+			}
+		}
+	default:
+		n.text, n.bare = from.Value, from.Style == 0
+	}
+	return nil
+}
+
+func target(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func (n *node) add(key string, line int) *node {
+	child := &node{file: n.file, line: line, parent: n, key: key}
+	n.children = append(n.children, child)
+	return child
+}
+
+func (r *resolver) fillMap(n *node, from *yaml.Node, depth int) error {
+	lines := make(map[string]int, len(from.Content)/2) // of the keys that n has or will have
+	for i := 0; i < len(from.Content); i += 2 {
+		key, line := target(from.Content[i]), from.Content[i].Line
+		if key.Kind != yaml.ScalarNode {
+			return n.errorAt(line, "a key must be text; put quotes around a value that starts with {")
+		}
+		if first, repeated := lines[key.Value]; repeated {
+			return n.errorAt(line, "duplicate key %q, first on line %d", scrub(key.Value), first)
+		}
+		lines[key.Value] = line
+	}
+	for i := 0; i < len(from.Content); i += 2 {
+		key, value := target(from.Content[i]), from.Content[i+1]
+		var err error
+		if key.ShortTag() == "!!merge" {
+			err = r.merge(n, value, lines, depth)
+		} else {
+			err = r.fill(n.add(key.Value, from.Content[i].Line), value, depth+1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// merge gives n the keys that it lacks from a mapping or a list of mappings.
+func (r *resolver) merge(n *node, from *yaml.Node, lines map[string]int, depth int) error {
+	sources := []*yaml.Node{from}
+	if list := target(from); list.Kind == yaml.SequenceNode {
+		sources = list.Content
+	}
+	for _, source := range sources {
+		merged := &node{file: n.file, line: source.Line, parent: n.parent, key: n.key}
+		if err := r.fill(merged, source, depth+1); err != nil {
+			return err
+		}
+		if merged.kind != mapKind {
+			return merged.errorf("<< takes a mapping, such as *defaults")
+		}
+		for _, child := range merged.children {
+			if _, taken := lines[child.key]; !taken {
+				lines[child.key], child.parent = child.line, n
+				n.children = append(n.children, child)
+			}
+		}
+	}
+	return nil
+}
