@@ -1,0 +1,182 @@
+package signature
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxHead bounds a label or a fence line, and so how much text is held back and
+// read again while it might still become one.
+const maxHead = 200
+
+// A cursor reads the start of a line of which only a part may have arrived.
+type cursor struct {
+	text  string
+	at    int
+	short bool // something looked past the end, so more text could change the outcome
+}
+
+func look(text string) cursor { return cursor{text: text[:min(len(text), maxHead)]} }
+
+// undecided reports whether what was read must be read again with more text.
+func (c *cursor) undecided() bool { return c.short && len(c.text) < maxHead }
+
+// peek returns the next byte, or 0 at the end.
+func (c *cursor) peek() byte {
+	if c.at == len(c.text) {
+		c.short = true
+		return 0
+	}
+	return c.text[c.at]
+}
+
+func (c *cursor) take(s string) bool {
+	start := c.at
+	for i := range len(s) {
+		if c.peek() != s[i] {
+			c.at = start
+			return false
+		}
+		c.at++
+	}
+	return true
+}
+
+// run takes the bytes that are in the set.
+func (c *cursor) run(set string) string {
+	start := c.at
+	for strings.IndexByte(set, c.peek()) >= 0 {
+		c.at++
+	}
+	return c.text[start:c.at]
+}
+
+// until takes the bytes that are not in the set.
+func (c *cursor) until(set string) string {
+	start := c.at
+	for b := c.peek(); b != 0 && strings.IndexByte(set, b) < 0; b = c.peek() {
+		c.at++
+	}
+	return c.text[start:c.at]
+}
+
+const blank = " \t"
+
+// bullet takes a list marker and the space after it.
+func (c *cursor) bullet() bool {
+	start := c.at
+	marked := c.take("-") || c.take("*") || c.take("+") || c.take("•") ||
+		c.run("0123456789") != "" && (c.take(".") || c.take(")"))
+	if marked && c.run(blank) != "" {
+		return true
+	}
+	c.at = start
+	return false
+}
+
+// A fence is a line that opens or closes a block of code.
+type fence struct {
+	mark string // the backticks or tildes
+	info string // the language
+}
+
+// fence takes a fence line, all but its line break.
+func (c *cursor) fence() (fence, bool) {
+	start := c.at
+	c.run(blank)
+	f := fence{mark: c.run("`")}
+	if f.mark == "" && c.take("~~~") {
+		f.mark = "~~~"
+	}
+	if len(f.mark) >= 3 {
+		if f.info = strings.TrimSpace(c.until("`~\n")); c.peek() == '\n' {
+			return f, true
+		}
+	}
+	c.at = start
+	return fence{}, false
+}
+
+// matches reports whether f is long enough to close, or to nest in, a block that open began.
+func (f fence) matches(open fence) bool {
+	return open.mark != "" && strings.HasPrefix(f.mark, open.mark)
+}
+
+// rule takes a horizontal rule, all but its line break.
+func (c *cursor) rule() bool {
+	start := c.at
+	if len(c.run("-")) >= 3 && c.peek() == '\n' {
+		return true
+	}
+	c.at = start
+	return false
+}
+
+// A label is the start of a field in a reply.
+type label struct {
+	slot     *slot
+	indent   int
+	listed   bool   // it follows a bullet or a number
+	heading  bool   // it fills its line and has no colon
+	exact    bool   // it is spelled as the title is
+	dangling string // emphasis that closes after the value, as in **Score: 3**
+}
+
+// label takes the label of one of the slots, with its colon and emphasis.
+func (c *cursor) label(slots []slot) (label, bool) {
+	l := label{indent: len(strings.ReplaceAll(c.run(blank), "\t", "    "))}
+	hashes := c.run("#")
+	c.run(blank)
+	l.listed = c.bullet() && hashes == ""
+	emphasis := c.run("*_`")
+	if emphasis != "" && !l.listed {
+		l.listed = c.bullet() && hashes == "" // **1. Title:**
+	}
+	if l.slot, l.exact = c.name(slots); l.slot == nil {
+		return l, false
+	}
+	open := emphasis != "" && c.run("*_`") == ""
+	if c.run(blank); c.take("(") { // Score (1 to 5):
+		if c.until(")\n"); !c.take(")") {
+			return l, false
+		}
+		open = open && c.run("*_`") == ""
+		c.run(blank)
+	}
+	if c.take(":") || c.take("：") {
+		if open && !c.take(emphasis) {
+			l.dangling = emphasis
+		}
+		return l, true
+	}
+	l.heading = true
+	return l, (hashes != "" || len(emphasis) > 1) && !open && c.peek() == '\n'
+}
+
+// name takes a field's name or title, giving up at the first letter that fits none.
+func (c *cursor) name(slots []slot) (found *slot, exact bool) {
+	var buffer [maxHead]byte
+	key, start, end := buffer[:0], c.at, c.at
+	for b := c.peek(); isAlphanumeric(b) || len(key) > 0 && isSeparator(rune(b)); b = c.peek() {
+		if c.at++; !isAlphanumeric(b) {
+			continue
+		}
+		key, end = append(key, b|0x20), c.at // lower case; digits have the bit already
+		if !slices.ContainsFunc(slots, func(s slot) bool { return len(s.key) >= len(key) && s.key[:len(key)] == string(key) }) {
+			return nil, false
+		}
+	}
+	c.at = end
+	for i := range slots {
+		s := &slots[i]
+		if written := c.text[start:end]; written == s.title || written == s.Name {
+			return s, written == s.title
+		}
+		if s.key == string(key) && (found == nil || found.seen) {
+			found = s
+		}
+	}
+	return found, false
+}
+
+func isAlphanumeric(b byte) bool { return '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z' }

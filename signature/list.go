@@ -1,0 +1,283 @@
+package signature
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/internal/jsonx"
+)
+
+// A listSink streams an array, written as JSON, as a bulleted or numbered list,
+// or as plain lines. It emits each item once nothing more can be added to it.
+type listSink struct {
+	parser *Parser
+	slot   *slot
+	style  listStyle
+	items  []byte // each after a comma
+	count  int
+	item   []byte // the text of the item being read
+
+	line   strings.Builder // the start of a line, until its kind is known
+	kind   lineKind
+	indent int    // of the first bullet
+	loose  []byte // unmarked lines since the last item, or before the first
+	fenced bool
+
+	depth   int  // of brackets within a JSON item
+	quote   byte // that opened the string being read
+	escaped bool
+}
+
+type listStyle int
+
+const (
+	unmarked listStyle = iota // so far
+	bulleted
+	bracketed
+	closing // after the bracket, on its line
+	ended
+)
+
+type lineKind int
+
+const (
+	unknownLine lineKind = iota
+	itemLine
+	looseLine
+)
+
+func (l *listSink) write(text string) {
+	if l.style >= bracketed {
+		l.writeJSON(text)
+		return
+	}
+	endsLine := strings.HasSuffix(text, "\n")
+	if l.kind == unknownLine {
+		l.line.WriteString(text)
+		c := look(l.line.String())
+		l.classify(&c)
+		if l.kind == unknownLine {
+			return
+		}
+		text = l.line.String()[c.at:]
+		l.line.Reset()
+	}
+	switch {
+	case l.style == bracketed:
+		l.writeJSON(text)
+	case l.kind == itemLine:
+		l.item = append(l.item, text...)
+	default:
+		l.loose = append(l.loose, text...)
+	}
+	if endsLine {
+		l.kind = unknownLine
+	}
+}
+
+// classify finds what kind of line begins at c, and takes its marker.
+func (l *listSink) classify(c *cursor) {
+	indent := len(c.run(blank))
+	empty := c.peek() == '\n'
+	marked := c.bullet()
+	if c.undecided() {
+		return
+	}
+	l.kind = itemLine
+	inItem := l.style == bulleted && (l.fenced || indent > l.indent+1)
+	switch {
+	case inItem && !empty:
+		l.item, l.loose = append(l.item, l.loose...), l.loose[:0]
+		c.at = 0
+	case marked && l.style == bulleted:
+		l.add(string(append(l.item, l.loose...)))
+		l.item, l.loose = l.item[:0], l.loose[:0]
+	case marked:
+		if !l.introduced() {
+			l.addLines(string(l.loose))
+		}
+		l.style, l.indent, l.loose = bulleted, indent, nil
+	case l.style == unmarked && l.introduced() && c.take("["):
+		l.style = bracketed
+	default:
+		l.kind, c.at = looseLine, 0
+	}
+}
+
+// introduced reports whether the lines so far are nothing, or only lead up to the list.
+func (l *listSink) introduced() bool {
+	if len(l.loose) > maxHead {
+		return false
+	}
+	text := bytes.TrimSpace(l.loose)
+	return len(text) == 0 || bytes.HasSuffix(text, []byte(":"))
+}
+
+// writeJSON finds where items end. It is looser than JSON: an item may be in
+// single quotes or none, and a comma may trail.
+func (l *listSink) writeJSON(text string) {
+	for i := 0; i < len(text) && l.style != ended; i++ {
+		b := text[i]
+		switch {
+		case l.style == closing:
+			if b == '\n' {
+				l.style = ended
+			} else if !strings.Contains(" \t.,`*", text[i:i+1]) {
+				l.malformed()
+			}
+			continue
+		case l.escaped:
+			l.escaped = false
+		case l.quote != 0:
+			l.escaped = b == '\\'
+			if b == l.quote {
+				l.quote = 0
+			}
+		case len(l.item) == 0 && (b == ' ' || b == '\t' || b == '\n'):
+			continue
+		case b == '"', b == '\'' && len(l.item) == 0:
+			l.quote = b
+		case b == '[', b == '{':
+			l.depth++
+		case l.depth > 0 && (b == ']' || b == '}'):
+			l.depth--
+		case l.depth == 0 && (b == ',' || b == ']'):
+			l.addJSON(bytes.TrimSpace(l.item))
+			if l.item = l.item[:0]; b == ']' {
+				l.style = closing
+			}
+			continue
+		}
+		l.item = append(l.item, b)
+	}
+}
+
+var singleQuoted = strings.NewReplacer(`\'`, `'`, `\"`, `\"`, `\\`, `\\`, `"`, `\"`, "\n", `\n`, "\t", `\t`)
+
+func (l *listSink) addJSON(item jsontext.Value) {
+	if len(item) == 0 {
+		return
+	}
+	last := len(item) - 1
+	switch {
+	case last > 0 && item[0] == '\'' && item[last] == '\'':
+		item = jsontext.Value(`"` + singleQuoted.Replace(string(item[1:last])) + `"`)
+	case item[0] == '"':
+		item = bytes.ReplaceAll(item, []byte("\n"), []byte(`\n`))
+	}
+	switch {
+	case item.IsValid(jsonx.Lenient):
+		l.keep(l.parser.checker.item(l.slot.Field, item, l.path()))
+	case strings.IndexByte(`"'{[`, item[0]) >= 0:
+		l.malformed()
+	default:
+		l.add(string(item))
+	}
+}
+
+// add takes an item written as plain text.
+func (l *listSink) add(text string) {
+	s := l.slot
+	if text = strings.TrimSpace(text); text == "" {
+		return
+	}
+	if s.Type.isText() && text[0] == '"' {
+		text = unquote(jsontext.Value(text))
+	}
+	l.keep(l.parser.checker.text(s.Field, text, l.path()))
+}
+
+// addLines takes text with no markers: JSON values, or an item on each line.
+// Where an item cannot hold a comma, commas part items too.
+func (l *listSink) addLines(text string) {
+	typ := l.slot.Type
+	if text = strings.TrimSpace(text); (typ.isJSON() || typ.isRange()) && strings.HasPrefix(text, "{") {
+		for d := jsontext.NewDecoder(strings.NewReader(text), jsonx.Lenient); d.InputOffset() < int64(len(text)); {
+			item, err := d.ReadValue()
+			if err != nil {
+				l.malformed()
+				return
+			}
+			l.addJSON(item)
+		}
+		return
+	}
+	for line := range strings.Lines(text) {
+		if typ != Number && typ != Boolean && typ != Class && typ != Date {
+			l.add(line)
+			continue
+		}
+		for item := range strings.SplitSeq(line, ",") {
+			l.add(item)
+		}
+	}
+}
+
+func (l *listSink) path() string { return l.slot.title + "[" + strconv.Itoa(l.count) + "]" }
+
+func (l *listSink) keep(item jsontext.Value, err error) {
+	if l.slot.fail(err); l.slot.err != nil {
+		return
+	}
+	l.count++
+	l.items = append(append(l.items, ','), item...)
+	one := append(append(append(make([]byte, 0, len(item)+2), '['), item...), ']')
+	l.parser.send(Delta{Field: l.slot.Field, Value: one})
+}
+
+func (l *listSink) malformed() {
+	l.slot.fail(mustBe(l.slot.title, l.slot.form()))
+	l.style = ended
+}
+
+// A code block inside a bulleted item is a part of it; any other only wraps the list.
+func (l *listSink) openBlock(line, _ string) {
+	if l.fenced = l.style == bulleted; l.fenced {
+		l.write(line)
+	}
+}
+
+func (l *listSink) closeBlock(line string) {
+	if l.fenced {
+		l.write(line)
+	}
+	l.fenced = false
+}
+
+func (l *listSink) rule(string) {}
+
+func (l *listSink) close() {
+	s := l.slot
+	l.write("\n")
+	switch l.style {
+	case bracketed:
+		s.fail(fmt.Errorf("%s lacks its closing bracket", s.title))
+	case bulleted:
+		// After a blank line, unmarked text is a parting remark. Without one it
+		// could as well be more of the item, or another.
+		if first, _, _ := bytes.Cut(l.loose, []byte("\n")); len(bytes.TrimSpace(first)) > 0 {
+			l.malformed()
+		} else {
+			l.add(string(l.item))
+		}
+	case unmarked:
+		text := strings.TrimSpace(string(l.loose))
+		if text == "" || s.Optional && s.meansNothing(text) {
+			return
+		}
+		if !s.meansNothing(text) {
+			l.addLines(text)
+		}
+	}
+	if s.err != nil {
+		return
+	}
+	if l.count == 0 {
+		l.parser.send(Delta{Field: s.Field, Value: jsontext.Value("[]")})
+	}
+	s.value = enclose('[', l.items, ']')
+}

@@ -1,0 +1,191 @@
+package signature
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Delta is the next part of an output field. Exactly one of Text and Value is
+// set, and both may be kept. Joining a field's deltas gives its final value:
+// texts and arrays append, and any other value comes once.
+type Delta struct {
+	Field *Field
+	// Text is the next piece of a string, code or audio field.
+	Text string
+	// Value is the JSON of any other field. For an array it is an array of the
+	// one item that is new, or [] if the array ended with none.
+	Value jsontext.Value
+}
+
+// A Parser reads one reply of a model as it arrives, in time and memory linear
+// in its length. How the reply is split into writes changes only how a text is
+// split into deltas. A Parser is not safe for concurrent use.
+type Parser struct {
+	emit    func(Delta)
+	slots   []slot
+	checker checker
+	scanner
+	partial string // the start of a character, or of a CRLF, that the last write cut
+	closed  bool
+}
+
+// A slot is an output field and what the reply has said of it.
+type slot struct {
+	*Field
+	title, key string
+	seen       bool
+	value      jsontext.Value
+	err        error
+}
+
+func (s *slot) fail(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+// NewParser returns a parser for one reply. It calls emit, which may be nil,
+// from within Write and Close, and never for an internal field.
+func (s *Signature) NewParser(emit func(Delta)) *Parser {
+	p := &Parser{emit: emit, slots: make([]slot, len(s.Outputs)), checker: checker{lenient: true}}
+	for i := range s.Outputs {
+		f := &s.Outputs[i]
+		p.slots[i] = slot{Field: f, title: f.Title(), key: fold(f.Name)}
+	}
+	return p
+}
+
+// Write takes the next piece of the reply. Text before the first label emits
+// nothing, so a turn that ends in tool calls can simply be left unclosed.
+func (p *Parser) Write(text string) {
+	if p.closed {
+		return
+	}
+	if p.partial != "" || !isPlain(text) {
+		text = p.normalize(text)
+	}
+	p.scan(text)
+}
+
+func isPlain(text string) bool {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf || text[i] == '\r' {
+			return false
+		}
+	}
+	return true
+}
+
+// normalize returns whole, valid characters, with LF for CRLF.
+func (p *Parser) normalize(text string) string {
+	text = p.partial + text
+	end := len(strings.TrimSuffix(text, "\r"))
+	for i := len(text) - 1; i >= max(0, len(text)-utf8.UTFMax); i-- {
+		if utf8.RuneStart(text[i]) && !utf8.FullRuneInString(text[i:]) {
+			end = i
+		}
+	}
+	text, p.partial = text[:end], text[end:]
+	if !utf8.ValidString(text) {
+		text = string([]rune(text)) // one U+FFFD for each bad byte, however they were split
+	}
+	return strings.ReplaceAll(text, "\r\n", "\n")
+}
+
+// Close ends the reply, emits what was held back, and returns the output: a
+// JSON object in the order of the fields, without the internal ones. Its error
+// lists the reply's faults in words meant for the model, and quotes no value.
+func (p *Parser) Close() (jsontext.Value, error) {
+	if !p.closed {
+		p.Write("\n") // decides whatever waits for the end of its line
+		p.closed = true
+		p.finish()
+		if !p.labelled {
+			p.readUnlabelled()
+		}
+	}
+	var out object
+	var faults []string
+	for _, s := range p.slots {
+		switch {
+		case s.err != nil && s.Optional:
+			faults = append(faults, s.err.Error()+" (or leave "+s.title+" out)")
+		case s.err != nil:
+			faults = append(faults, s.err.Error())
+		case s.value == nil && !s.Optional:
+			faults = append(faults, fmt.Sprintf("%s is missing: write a line that starts with %q, then %s", s.title, s.title+":", s.form()))
+		case s.value != nil && !s.Internal:
+			out.add(s.Name, s.value)
+		}
+	}
+	if len(faults) > 0 {
+		return nil, errors.New("the reply does not fit its fields:\n- " + strings.Join(faults, "\n- ") +
+			"\nWrite the whole reply again, each field on a new line after its title and a colon")
+	}
+	return out.value(), nil
+}
+
+// readUnlabelled reads a reply with no label: a JSON object of the fields, or
+// the value of the only field.
+func (p *Parser) readUnlabelled() {
+	text := p.preamble.String()
+	p.labelled, p.verbatim = true, true
+	if members := p.asObject(text); members != nil {
+		for i := range p.slots {
+			s := &p.slots[i]
+			if v := members[s.Name]; s.Type == JSON && !isNull(v) {
+				p.replay(s, string(v))
+			} else if !isNull(v) {
+				p.replay(s, unquote(v))
+			}
+		}
+	} else if len(p.slots) == 1 {
+		p.replay(&p.slots[0], text)
+	}
+}
+
+// asObject returns the members of the JSON object that stands for the whole reply, if one does.
+func (p *Parser) asObject(text string) map[string]jsontext.Value {
+	v, ok := firstJSON(text)
+	if !ok {
+		return nil
+	}
+	members, _ := membersOf(v)
+	fields := make([]Field, len(p.slots))
+	for i, s := range p.slots {
+		fields[i] = *s.Field
+	}
+	respell(members, fields)
+	if len(fields) > 1 {
+		return members
+	}
+	// With one field, the object may instead be its value, or a part of its text.
+	f := fields[0]
+	before, after, _ := strings.Cut(text, string(v))
+	switch {
+	case members[f.Name] == nil:
+		return nil
+	case f.Type.isJSON() && (len(members) > 1 || named(f.Fields, f.Name)):
+		return nil
+	case f.Type.isText() && (strings.Trim(after, "`~ \t\n") != "" || len(before) > maxHead):
+		return nil
+	}
+	return members
+}
+
+func (p *Parser) replay(s *slot, text string) {
+	p.wrapper = fence{}
+	p.begin(label{slot: s})
+	p.scan(text + "\n")
+	p.finish()
+}
+
+func (p *Parser) send(d Delta) {
+	if p.emit != nil && !d.Field.Internal {
+		p.emit(d)
+	}
+}
