@@ -32,7 +32,7 @@ func Default(opts *Options) (*Config, error) {
 
 func (o Options) chooseModel() string {
 	for _, vendor := range catalog.Vendors() {
-		if o.Model == "" && vendor.DefaultModel != "" && o.keyOf(vendor) != "" {
+		if o.Model == "" && vendor.DefaultModel != "" && keyOf(vendor, o.Getenv) != "" {
 			return vendor.Name + "/" + vendor.DefaultModel
 		}
 	}

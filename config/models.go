@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -62,7 +63,7 @@ func (b *builder) planProviders() error {
 		}
 		plan := b.planProvider(name, spec)
 		if err := plan.checkWithoutKey("any"); err != nil {
-			return spec.at("baseURL").errorf("%w", err)
+			return spec.errorAt(spec.at("baseURL").line, "%s", strings.TrimPrefix(err.Error(), name+"/any: "))
 		}
 		b.providers[name] = plan
 	}
@@ -71,8 +72,9 @@ func (b *builder) planProviders() error {
 
 func (b *builder) planProvider(name string, spec providerSpec) providerPlan {
 	vendor, _ := catalog.LookupVendor(name)
-	if spec.APIKey == "" && spec.BaseURL == "" {
-		spec.APIKey = b.keyOf(vendor)
+	// A provider that finds its key itself can name the variable in its errors.
+	if key := keyOf(vendor, b.Getenv); spec.APIKey == "" && spec.BaseURL == "" && key != keyOf(vendor, os.Getenv) {
+		spec.APIKey = key
 	}
 	return providerPlan{
 		wire: cmp.Or(spec.Wire, vendor.Wire, catalog.OpenAIChat),
@@ -89,9 +91,9 @@ func (b *builder) planProvider(name string, spec providerSpec) providerPlan {
 	}
 }
 
-func (o Options) keyOf(vendor catalog.Vendor) string {
+func keyOf(vendor catalog.Vendor, getenv func(string) string) string {
 	for _, name := range vendor.KeyVars {
-		if key := strings.TrimSpace(o.Getenv(name)); key != "" {
+		if key := strings.TrimSpace(getenv(name)); key != "" {
 			return key
 		}
 	}

@@ -139,6 +139,10 @@ func (r *jsonReader) value() *yaml.Node {
 		n.Tag, n.Style = "!!str", yaml.DoubleQuotedStyle
 	case '0':
 		n.Tag = "!!float"
+	case 't', 'f':
+		n.Tag = "!!bool"
+	case 'n':
+		n.Tag = "!!null"
 	case '[', '{':
 		if n.Kind = yaml.SequenceNode; token.Kind() == '{' {
 			n.Kind = yaml.MappingNode

@@ -55,7 +55,7 @@ func explainDecoding(err error) error {
 
 func problems(e *jsonschema.ValidationError) []string {
 	var found []string
-	for _, cause := range e.Causes {
+	for _, cause := range telling(e) {
 		found = append(found, problems(cause)...)
 	}
 	switch k := e.ErrorKind.(type) {
@@ -72,6 +72,22 @@ func problems(e *jsonschema.ValidationError) []string {
 		return found
 	}
 	return []string{at(e.InstanceLocation, phrase(e.ErrorKind))}
+}
+
+// telling returns the causes of e. Of the choices in an anyOf or a oneOf, it
+// keeps those that at least have the value's type, if there are any.
+func telling(e *jsonschema.ValidationError) []*jsonschema.ValidationError {
+	switch e.ErrorKind.(type) {
+	case *kind.AnyOf, *kind.OneOf:
+		closest := slices.DeleteFunc(slices.Clone(e.Causes), func(choice *jsonschema.ValidationError) bool {
+			_, wrongType := choice.ErrorKind.(*kind.Type)
+			return wrongType && len(choice.InstanceLocation) == len(e.InstanceLocation)
+		})
+		if len(closest) > 0 {
+			return closest
+		}
+	}
+	return e.Causes
 }
 
 func phrase(problem jsonschema.ErrorKind) string {

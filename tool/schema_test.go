@@ -26,6 +26,7 @@ func TestCheckArguments(t *testing.T) {
 		{property(`{"maximum":10000}`), `{"a":10001}`, `a: must be at most 10000`},
 		{property(`{"multipleOf":0.01}`), `{"a":19.99}`, ``},
 		{property(`{"anyOf":[{"type":"string"},{"type":"null"}]}`), `{"a":1}`, `a: must be null, not number, or a: must be string, not number`},
+		{property(`{"anyOf":[{"maximum":5,"type":"integer"},{"type":"null"}]}`), `{"a":6}`, `a: must be at most 5`},
 		{property(`{"type":"string","nullable":true,"x-order":1,"format":"int32"}`), `{"a":""}`, ``},
 		{`{"$schema":"https://example.com/own-draft","required":["a"]}`, `{}`, `a: is required`},
 		{draft4, `{"a":1}`, ``},

@@ -1,0 +1,255 @@
+package jstool
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+	"github.com/dop251/goja"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/internal/jsonx"
+)
+
+const (
+	// maxLength bounds a string, in UTF-16 units, and an array.
+	maxLength = 10_000_000
+	// maxDepth bounds the nesting of calls, and of values that built-ins walk.
+	maxDepth     = 1000
+	matchTimeout = time.Second
+)
+
+var tooDeep = fmt.Sprintf("RangeError: calls or values are nested more than %d deep", maxDepth)
+
+func init() {
+	if regexp2.DefaultMatchTimeout == math.MaxInt64 {
+		regexp2.DefaultMatchTimeout = matchTimeout
+	}
+}
+
+// A guard looks at a call of a built-in before it is made.
+type guard func(s *sandbox, call *goja.FunctionCall, original builtin)
+
+// guarded lists the built-ins that can ask for any amount of memory in one
+// step, or recurse without running any JavaScript. goja bounds neither, and
+// either would end the process. Each has its depth and its result checked,
+// even if its guard is nil.
+var guarded = []struct {
+	class   string
+	static  bool
+	methods map[string]guard
+}{
+	{"String", false, map[string]guard{
+		"repeat": guardRepeat, "padStart": guardPad, "padEnd": guardPad, "concat": nil,
+		"replace": guardReplace, "replaceAll": guardReplace,
+	}},
+	{"Array", false, map[string]guard{
+		"join": guardJoin, "flat": guardFlat, "fill": guardThis, "concat": guardThis, "toString": nil, "toLocaleString": guardThis,
+	}},
+	{"Array", true, map[string]guard{"from": guardFrom}},
+	{"Object", false, map[string]guard{"toLocaleString": nil}},
+	{"Error", false, map[string]guard{"toString": nil}},
+	{"JSON", true, map[string]guard{"parse": guardParse, "stringify": guardStringify}},
+}
+
+func (s *sandbox) addGuards() {
+	for _, group := range guarded {
+		owner := s.vm.Get(group.class).(*goja.Object)
+		if !group.static {
+			owner = owner.Get("prototype").(*goja.Object)
+		}
+		for name, guard := range group.methods {
+			wrapper := s.wrap(owner.Get(name).Export().(builtin), guard)
+			s.define(owner, name, wrapper)
+			switch name {
+			case "parse":
+				s.parse = wrapper
+			case "stringify":
+				s.stringify = wrapper
+			}
+		}
+	}
+	s.define(s.vm.GlobalObject(), stringHook, func(call goja.FunctionCall) goja.Value {
+		s.checkLength(stringLength(call.Argument(0)))
+		return call.Argument(0)
+	})
+	s.define(s.vm.GlobalObject(), lengthHook, func(call goja.FunctionCall) goja.Value {
+		if goja.IsNumber(call.Argument(0)) {
+			s.checkLength(call.Argument(0).ToFloat())
+		}
+		return call.Argument(0)
+	})
+}
+
+func (s *sandbox) wrap(original builtin, guard guard) builtin {
+	return func(call goja.FunctionCall) goja.Value {
+		s.depth++
+		defer func() { s.depth-- }()
+		s.checkDepth(s.depth)
+		if guard != nil {
+			guard(s, &call, original)
+		}
+		result := original(call)
+		s.checkLength(stringLength(result))
+		return result
+	}
+}
+
+// checkDepth is also where a built-in that runs no JavaScript notices a stop.
+func (s *sandbox) checkDepth(depth int) {
+	if depth > maxDepth || s.stopped.Load() {
+		s.throwRange(strings.TrimPrefix(tooDeep, "RangeError: "))
+	}
+}
+
+func (s *sandbox) checkLength(length float64) {
+	if length > maxLength {
+		s.throwRange(fmt.Sprintf("a string or an array would be longer than %d", maxLength))
+	}
+}
+
+func (s *sandbox) throwRange(message string) {
+	thrown, err := s.vm.New(s.vm.Get("RangeError"), s.vm.ToValue(message))
+	if err != nil {
+		panic(err)
+	}
+	panic(thrown)
+}
+
+// stringLength is 0 for any other kind of value.
+func stringLength(value goja.Value) float64 {
+	if text, ok := value.(goja.String); ok {
+		return float64(text.Length())
+	}
+	return 0
+}
+
+// arrayLength is 0 for a value that is not like an array.
+func arrayLength(value goja.Value) float64 {
+	if object, ok := value.(*goja.Object); ok {
+		if length := object.Get("length"); length != nil {
+			return length.ToFloat()
+		}
+	}
+	return 0
+}
+
+// items returns nothing for a value that is not an array, and nil for a hole.
+func (s *sandbox) items(value goja.Value) func(yield func(goja.Value) bool) {
+	return func(yield func(goja.Value) bool) {
+		if array, ok := value.(*goja.Object); ok && array.ClassName() == "Array" {
+			length := arrayLength(array)
+			s.checkLength(length)
+			for i := 0; i < int(length) && yield(array.Get(strconv.Itoa(i))); i++ {
+			}
+		}
+	}
+}
+
+func guardRepeat(s *sandbox, call *goja.FunctionCall, _ builtin) {
+	s.checkLength(stringLength(call.This.ToString()) * call.Argument(0).ToFloat())
+}
+
+func guardPad(s *sandbox, call *goja.FunctionCall, _ builtin) {
+	s.checkLength(call.Argument(0).ToFloat())
+}
+
+func guardThis(s *sandbox, call *goja.FunctionCall, _ builtin) {
+	s.checkLength(arrayLength(call.This))
+}
+
+func guardFrom(s *sandbox, call *goja.FunctionCall, _ builtin) {
+	s.checkLength(arrayLength(call.Argument(0)))
+}
+
+// guardReplace counts the matches first if there could be too many of them.
+func guardReplace(s *sandbox, call *goja.FunctionCall, replace builtin) {
+	each, total := stringLength(call.Argument(1)), 0.0
+	if each*stringLength(call.This) <= maxLength {
+		return
+	}
+	count := s.vm.ToValue(func(goja.FunctionCall) goja.Value {
+		total += each
+		s.checkLength(total)
+		return s.vm.ToValue("")
+	})
+	replace(goja.FunctionCall{This: call.This, Arguments: []goja.Value{call.Argument(0), count}})
+}
+
+func guardJoin(s *sandbox, call *goja.FunctionCall, _ builtin) {
+	total := (arrayLength(call.This) - 1) * max(1, stringLength(call.Argument(0)))
+	for item := range s.items(call.This) {
+		total += stringLength(item)
+	}
+	s.checkLength(total)
+}
+
+func guardFlat(s *sandbox, call *goja.FunctionCall, _ builtin) {
+	levels, total := 1.0, 0.0
+	if !goja.IsUndefined(call.Argument(0)) {
+		levels = call.Argument(0).ToFloat()
+	}
+	var count func(value goja.Value, depth int)
+	count = func(value goja.Value, depth int) {
+		s.checkDepth(depth)
+		for item := range s.items(value) {
+			total++
+			s.checkLength(total)
+			if float64(depth) < levels {
+				count(item, depth+1)
+			}
+		}
+	}
+	count(call.This, 0)
+}
+
+func guardParse(s *sandbox, call *goja.FunctionCall, _ builtin) {
+	text := call.Argument(0).String()
+	if strings.Count(text, "[")+strings.Count(text, "{") <= maxDepth {
+		return
+	}
+	decoder := jsontext.NewDecoder(strings.NewReader(text), jsonx.Lenient)
+	for {
+		if _, err := decoder.ReadToken(); err != nil {
+			return // the end, or a mistake that JSON.parse will report
+		}
+		s.checkDepth(decoder.StackDepth())
+	}
+}
+
+// guardStringify follows JSON.stringify through a value by acting as its
+// replacer. A list of keys in that place leaves no way to do so.
+func guardStringify(s *sandbox, call *goja.FunctionCall, _ builtin) {
+	replacer, hasReplacer := goja.AssertFunction(call.Argument(1))
+	if _, isObject := call.Argument(1).(*goja.Object); isObject && !hasReplacer {
+		return
+	}
+	var path []*goja.Object
+	var total float64
+	follow := s.vm.ToValue(func(member goja.FunctionCall) goja.Value {
+		value := member.Argument(1)
+		if hasReplacer {
+			var err error
+			if value, err = replacer(member.This, member.Arguments...); err != nil {
+				panic(err)
+			}
+		}
+		for len(path) > 0 && path[len(path)-1] != member.This {
+			path = path[:len(path)-1]
+		}
+		if len(path) > 0 && path[len(path)-1].ClassName() != "Array" {
+			total += stringLength(member.Argument(0))
+		}
+		if object, ok := value.(*goja.Object); ok {
+			path = append(path, object)
+		}
+		total += stringLength(value) + 2
+		s.checkDepth(len(path))
+		s.checkLength(total)
+		return value
+	})
+	call.Arguments = []goja.Value{call.Argument(0), follow, call.Argument(2)}
+}

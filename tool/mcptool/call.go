@@ -1,0 +1,128 @@
+package mcptool
+
+import (
+	"context"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/freshet-run/freshet/tool"
+)
+
+// probeTimeout is how long a server that left a call unanswered has to show
+// that it is alive.
+const probeTimeout = 3 * time.Second
+
+var errHung = errors.New("the server stopped answering")
+
+func (s *Server) call(ctx context.Context, name string, call tool.Call) (*mcp.CallToolResult, error) {
+	for first := true; ; first = false {
+		c, err := s.acquire(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("the call was not sent: %w", err)
+		}
+		result, err := c.call(ctx, name, call.Arguments, func(p tool.Progress) {
+			p.Message = s.redact(p.Message)
+			call.Progress(p)
+		})
+		c.calls.Done()
+		refusal, refused := errors.AsType[*statusError](err)
+		switch {
+		// A server that has restarted refuses the old session without running
+		// anything. The specification says 404, and many say 400.
+		case refused && refusal.inSession && hasStatus(err, http.StatusNotFound, http.StatusBadRequest) && first:
+			c.stale.Store(true)
+		case err == nil, isAnswer(err), refused && refusal.code < http.StatusInternalServerError:
+			return result, err
+		default:
+			c.suspect.Store(true)
+			return nil, fmt.Errorf("the call got no result, and may or may not have taken effect: %w", err)
+		}
+	}
+}
+
+// acquire returns a working connection, with a call added to its calls.
+func (s *Server) acquire(ctx context.Context) (*connection, error) {
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if s.life.Err() != nil {
+		return nil, errClosed
+	}
+	if old := s.current; old != nil && !old.works(ctx) {
+		s.current = nil
+		go func() {
+			old.calls.Wait() // it may only be busy with these
+			old.end(errHung)
+		}()
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if s.current == nil {
+		var err error
+		if s.current, err = s.connect(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s.current.calls.Add(1)
+	return s.current, nil
+}
+
+// works asks the server only if there is reason to doubt it.
+func (c *connection) works(ctx context.Context) bool {
+	if c.life.Err() != nil || c.stale.Load() {
+		return false
+	}
+	if !c.suspect.Swap(false) {
+		return true
+	}
+	// A caller's short deadline must neither condemn the server nor keep
+	// putting off the verdict.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
+	defer cancel()
+	err := c.exchange(ctx, func(ctx context.Context) error {
+		// The newest protocol has no ping, and a first page may come from the
+		// SDK's cache. A complaint about the cursor is a sign of life too.
+		_, err := c.session.ListTools(ctx, &mcp.ListToolsParams{Cursor: "0"})
+		return err
+	})
+	return err == nil || isAnswer(err)
+}
+
+func (c *connection) call(ctx context.Context, name string, args []byte, progress func(tool.Progress)) (*mcp.CallToolResult, error) {
+	params := &mcp.CallToolParams{Name: name}
+	if len(args) > 0 {
+		params.Arguments = stdjson.RawMessage(args)
+	}
+	token := strconv.FormatInt(c.tokens.Add(1), 10)
+	params.SetProgressToken(token)
+	c.progress.Store(token, progress)
+	defer c.progress.Delete(token)
+
+	var result *mcp.CallToolResult
+	err := c.exchange(ctx, func(ctx context.Context) (err error) {
+		result, err = c.session.CallTool(ctx, params)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func (c *connection) onProgress(_ context.Context, note *mcp.ProgressNotificationClientRequest) {
+	if p := note.Params; p != nil {
+		if report, ok := c.progress.Load(fmt.Sprint(p.ProgressToken)); ok {
+			report.(func(tool.Progress))(tool.Progress{Message: p.Message, Done: p.Progress, Total: p.Total})
+		}
+	}
+}

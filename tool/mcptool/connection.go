@@ -1,0 +1,193 @@
+package mcptool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	maxMessageBytes = 16 << 20
+	maxTools        = 5000
+	// handshakeVersion is the last version of MCP that starts with "initialize".
+	handshakeVersion = "2025-11-25"
+)
+
+var errTooLarge = fmt.Errorf("the server sent a message larger than %d MiB", maxMessageBytes>>20)
+
+// A connection is one session with a server, and the process that serves it,
+// if there is one.
+type connection struct {
+	session *mcp.ClientSession
+	tools   map[string]*mcp.Tool
+
+	life    context.Context // its cause says why the connection ended
+	end     context.CancelCauseFunc
+	process *process
+
+	calls    sync.WaitGroup
+	suspect  atomic.Bool  // a call got no answer
+	stale    atomic.Bool  // the session is over, though calls may be in flight
+	tokens   atomic.Int64 // the last progress token
+	progress sync.Map     // from a token to a func(tool.Progress)
+}
+
+// connect tries each way to talk to the server that the options leave open.
+func (s *Server) connect(ctx context.Context) (*connection, error) {
+	limit := cmp.Or(s.opts.StartTimeout, DefaultStartTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the server did not answer within %v", limit))
+	defer cancel()
+	if s.opts.Command != "" {
+		// Many older servers exit, or stay silent, on a first request that they
+		// do not know. A newer one that has dropped the handshake says so.
+		c, err := s.open(ctx, Stdio, handshakeVersion)
+		if isAnswer(err) {
+			return s.open(ctx, Stdio, "")
+		}
+		return c, err
+	}
+	if s.opts.Transport == SSE {
+		return s.open(ctx, SSE, handshakeVersion)
+	}
+	c, err := s.open(ctx, HTTP, "")
+	if s.opts.Transport == "" && hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed) {
+		legacy, legacyErr := s.open(ctx, SSE, handshakeVersion)
+		if legacyErr != nil {
+			return nil, fmt.Errorf("as streamable HTTP: %w; as SSE: %w", err, legacyErr)
+		}
+		return legacy, nil
+	}
+	return c, err
+}
+
+// open makes one connection. An empty version stands for the newest.
+func (s *Server) open(ctx context.Context, kind Transport, version string) (*connection, error) {
+	c := &connection{tools: map[string]*mcp.Tool{}}
+	c.life, c.end = context.WithCancelCause(s.life)
+	transport, err := c.transport(kind, s)
+	if err != nil {
+		c.end(err)
+		return nil, err
+	}
+	client := mcp.NewClient(&mcp.Implementation{Name: "freshet", Version: "1"}, &mcp.ClientOptions{
+		Capabilities:                &mcp.ClientCapabilities{},
+		ProgressNotificationHandler: c.onProgress,
+	})
+	opened := make(chan struct{})
+	err = c.exchange(ctx, func(ctx context.Context) (err error) {
+		defer close(opened)
+		if c.session, err = client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: version}); err != nil {
+			return err
+		}
+		go c.watch()
+		return c.listTools(ctx)
+	})
+	s.connections.Go(func() {
+		<-c.life.Done()
+		if c.process != nil {
+			c.process.stop()
+		}
+		if <-opened; c.session != nil {
+			_ = c.session.Close() // it only repeats why the connection ended
+		}
+	})
+	if err != nil {
+		c.end(err)
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *connection) transport(kind Transport, s *Server) (_ mcp.Transport, err error) {
+	if kind != Stdio {
+		return httpTransport(kind, &s.opts, c.end), nil
+	}
+	if c.process, err = startProcess(&s.opts, s.redact, c.end); err != nil {
+		return nil, err
+	}
+	return &mcp.IOTransport{Reader: c.process.messages, Writer: c.process.stdin, MaxLineLength: -1}, nil
+}
+
+func (c *connection) watch() {
+	_ = c.session.Wait() // the calls in flight get its error
+	c.stale.Store(true)
+}
+
+func (c *connection) listTools(ctx context.Context) error {
+	if offers := c.session.InitializeResult().Capabilities; offers != nil && offers.Tools == nil {
+		return errors.New("the server offers no tools")
+	}
+	listed := 0
+	for t, err := range c.session.Tools(ctx, nil) {
+		if err != nil {
+			return err
+		}
+		if listed++; listed > maxTools {
+			return fmt.Errorf("the server lists more than %d tools", maxTools)
+		}
+		if t != nil {
+			c.tools[t.Name] = t
+		}
+	}
+	return nil
+}
+
+// An exchange is a request and its answer. The HTTP layer finds it in the
+// context, and notes there what the SDK's errors leave out.
+type exchange struct {
+	abort  context.CancelCauseFunc
+	status atomic.Pointer[statusError] // of the last request, if that was refused
+}
+
+type exchangeKey struct{}
+
+// exchange runs request, and returns as soon as ctx or the connection ends,
+// even if the SDK is stuck writing to a server that does not read.
+func (c *connection) exchange(ctx context.Context, request func(context.Context) error) error {
+	x := &exchange{}
+	ctx, x.abort = context.WithCancelCause(context.WithValue(ctx, exchangeKey{}, x))
+	defer x.abort(nil)
+	defer context.AfterFunc(c.life, func() { x.abort(context.Cause(c.life)) })()
+
+	done := make(chan error, 1)
+	go func() { done <- request(ctx) }()
+	var err error
+	select {
+	case err = <-done:
+		if err == nil {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	if c.process != nil && !isAnswer(err) {
+		// A broken pipe comes a moment before the exit that explains it.
+		select {
+		case <-ctx.Done():
+		case <-time.After(exitGrace):
+		}
+	}
+	if err = cmp.Or(context.Cause(ctx), context.Cause(c.life), explain(err, x)); c.process != nil && !isAnswer(err) {
+		err = c.process.withOutput(err)
+	}
+	return err
+}
+
+// answerIn returns the error that the server sent, if err holds one. The SDK
+// gives its own failures the same type, with these codes.
+func answerIn(err error) *jsonrpc.Error {
+	const clientClosing, rejected = -32003, -32005
+	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && (answer.Code > clientClosing || answer.Code < rejected) {
+		return answer
+	}
+	return nil
+}
+
+func isAnswer(err error) bool { return answerIn(err) != nil }

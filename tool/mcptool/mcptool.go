@@ -1,0 +1,141 @@
+// Package mcptool offers the tools of a Model Context Protocol server to
+// agents, over stdio, streamable HTTP or the legacy SSE transport.
+//
+// A [Server] outlives its connection. When the server dies or stops answering,
+// the next call connects again. A call that may have reached the server is
+// never sent twice.
+package mcptool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/freshet-run/freshet/internal/redact"
+	"github.com/freshet-run/freshet/tool"
+)
+
+// maxSchemaInWords bounds a schema that has to be shown in a description.
+const maxSchemaInWords = 8 << 10
+
+var errClosed = errors.New("the connection has been closed")
+
+// A Server is an MCP server in use. It is safe for concurrent use, so agents
+// and runs can share one.
+type Server struct {
+	name    string
+	opts    Options
+	secrets []string
+	tools   []tool.Tool
+
+	life        context.Context // ends with Close, and all connections with it
+	end         context.CancelCauseFunc
+	connections sync.WaitGroup
+
+	turn    chan struct{} // a lock on current that a cancelled call need not wait for
+	current *connection
+}
+
+// Connect starts or reaches a server and lists its tools. The name stands for
+// the server in errors and in [Merge]. ctx bounds only the connecting; the
+// caller must Close the server.
+func Connect(ctx context.Context, name string, opts *Options) (*Server, error) {
+	opts = cmp.Or(opts, &Options{})
+	s := &Server{name: name, opts: opts.clone(), secrets: opts.credentials(), turn: make(chan struct{}, 1)}
+	if err := opts.Validate(); err != nil {
+		return nil, s.blame(err)
+	}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	var err error
+	if s.current, err = s.connect(ctx); err == nil {
+		s.tools, err = s.adopt(s.current.tools)
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, s.blame(err)
+	}
+	return s, nil
+}
+
+// Tools returns the allowed tools that the server had at [Connect], sorted by
+// name. A name that providers would refuse has been made portable.
+func (s *Server) Tools() []tool.Tool { return slices.Clone(s.tools) }
+
+// Close fails the calls in flight and ends the session. It returns once a
+// Command has ended. The error is always nil.
+func (s *Server) Close() error {
+	s.end(errClosed)
+	s.turn <- struct{}{} // no connection is made after this
+	defer func() { <-s.turn }()
+	s.connections.Wait()
+	return nil
+}
+
+func (s *Server) adopt(offered map[string]*mcp.Tool) ([]tool.Tool, error) {
+	names := slices.Sorted(maps.Keys(offered))
+	for _, wanted := range s.opts.Tools {
+		if offered[wanted] == nil {
+			has := cmp.Or(strings.Join(names, ", "), "none")
+			return nil, &OptionError{"tools", fmt.Sprintf("names %q, which the server lacks; it has %s", wanted, has)}
+		}
+	}
+	if len(s.opts.Tools) > 0 {
+		names = slices.Compact(slices.Sorted(slices.Values(s.opts.Tools)))
+	}
+	tools := make([]tool.Tool, len(names))
+	for i, name := range portableNames(names) {
+		tools[i] = s.newTool(name, offered[names[i]])
+	}
+	return tools, nil
+}
+
+func (s *Server) newTool(name string, remote *mcp.Tool) tool.Tool {
+	hints := cmp.Or(remote.Annotations, &mcp.ToolAnnotations{})
+	t := tool.Tool{
+		Name:        name,
+		Description: cmp.Or(remote.Description, remote.Title),
+		Idempotent:  hints.ReadOnlyHint || hints.IdempotentHint,
+		Revision:    s.name + "/" + remote.Name,
+		Run: func(ctx context.Context, call tool.Call) (string, error) {
+			result, err := s.call(ctx, remote.Name, call)
+			if err != nil {
+				return "", s.blame(err)
+			}
+			text := s.redact(render(result, call.Host))
+			if result.IsError {
+				return "", errors.New(text)
+			}
+			return text, nil
+		},
+	}
+	if remote.InputSchema != nil {
+		schema, _ := json.Marshal(remote.InputSchema, asItCame) // it was decoded from JSON
+		t.Parameters = []byte(s.redact(string(schema)))
+	}
+	if t.Validate() != nil {
+		// One bad schema would make a provider refuse every request. The model
+		// can still read it, and the server checks the arguments itself.
+		t.Description += fmt.Sprintf("\nThe schema of the arguments: %.*s", maxSchemaInWords, t.Parameters)
+		t.Parameters = nil
+	}
+	t.Description = s.redact(t.Description)
+	return t
+}
+
+func (s *Server) redact(text string) string { return redact.Text(text, s.secrets...) }
+
+// blame names the server in err, and removes credentials from it.
+func (s *Server) blame(err error) error {
+	if text := s.redact(err.Error()); text != err.Error() {
+		err = errors.New(text)
+	}
+	return fmt.Errorf("MCP server %s: %w", s.name, err)
+}
