@@ -132,7 +132,7 @@ func firstJSON(text string) (jsontext.Value, bool) {
 	v, err := d.ReadValue()
 	// More JSON after it means that this was only a part of the value.
 	rest := strings.TrimLeft(text[start+int(d.InputOffset()):], ", \t\n")
-	return v, err == nil && (rest == "" || !strings.Contains(`{}[]"`, rest[:1]))
+	return v, err == nil && (rest == "" || !strings.ContainsAny(rest[:1], `{}[]"`))
 }
 
 func membersOf(v jsontext.Value) (members map[string]jsontext.Value, ok bool) {

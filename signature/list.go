@@ -97,22 +97,16 @@ func (l *listSink) classify(c *cursor) {
 		l.add(string(append(l.item, l.loose...)))
 		l.item, l.loose = l.item[:0], l.loose[:0]
 	case marked:
-		if !l.introduced() {
-			l.addLines(string(l.loose))
-		}
-		l.style, l.indent, l.loose = bulleted, indent, nil
-	case l.style == unmarked && l.introduced() && c.take("["):
+		l.style, l.indent, l.loose = bulleted, indent, nil // earlier lines only led up to the list
+	case l.style == unmarked && c.take("[") && l.introduced():
 		l.style = bracketed
 	default:
 		l.kind, c.at = looseLine, 0
 	}
 }
 
-// introduced reports whether the lines so far are nothing, or only lead up to the list.
+// introduced reports whether the lines so far are nothing, or end in a colon.
 func (l *listSink) introduced() bool {
-	if len(l.loose) > maxHead {
-		return false
-	}
 	text := bytes.TrimSpace(l.loose)
 	return len(text) == 0 || bytes.HasSuffix(text, []byte(":"))
 }
@@ -126,7 +120,7 @@ func (l *listSink) writeJSON(text string) {
 		case l.style == closing:
 			if b == '\n' {
 				l.style = ended
-			} else if !strings.Contains(" \t.,`*", text[i:i+1]) {
+			} else if strings.IndexByte(" \t.,`*", b) < 0 {
 				l.malformed()
 			}
 			continue

@@ -25,8 +25,10 @@ type Media struct {
 
 // attach adds a field's media to the message and returns the words that point to them.
 func (m *Message) attach(f Field, v jsontext.Value) (string, error) {
-	items := []jsontext.Value{v}
-	if f.Array && jsonx.Unmarshal(v.Clone(), &items) != nil {
+	var items []jsontext.Value
+	if !f.Array {
+		items = append(items, v)
+	} else if jsonx.Unmarshal(v, &items) != nil {
 		return "", mustBe(f.Name, "an array")
 	}
 	var mentions []string

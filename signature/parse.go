@@ -70,6 +70,7 @@ var (
 	fieldName  = regexp.MustCompile(`^([a-z][a-zA-Z0-9]*|[a-z]+(_[a-z0-9]+)*)$`)
 	memberName = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 	word       = regexp.MustCompile(`^[a-zA-Z_][\w+#.-]*`)
+	markers    = regexp.MustCompile(`^[?!]+`)
 	numeral    = regexp.MustCompile(`^-?\d+(\.\d+)?`)
 )
 
@@ -99,15 +100,8 @@ func (g *grammar) field(where place) Field {
 	case where != member && (len(f.Name) < 2 || len(f.Name) > maxName):
 		g.fail(start, "a field name has 2 to %d characters", maxName)
 	}
-	for {
-		if g.take("?") {
-			f.Optional = true
-		} else if g.take("!") {
-			f.Internal = true
-		} else {
-			break
-		}
-	}
+	marks := g.match(markers)
+	f.Optional, f.Internal = strings.Contains(marks, "?"), strings.Contains(marks, "!")
 	if g.token(":") {
 		g.fieldType(&f)
 	}

@@ -63,6 +63,7 @@ func (p *Parser) finish() {
 		p.deferring = false
 		p.scan(p.deferred.String())
 	}
+	p.thinking, p.pending = "", "" // thoughts that never ended
 	if p.depth > 0 && p.swallowed {
 		s := p.current.slot
 		s.fail(fmt.Errorf("%s has a code fence that is not closed on a line of its own", s.title))
@@ -147,7 +148,7 @@ func (p *Parser) accepts(l label) bool {
 	unlike := l.listed && !was.listed || l.heading && !was.heading || l.indent > was.indent+1
 	prose := s.Type.isText() || s.Array || s.Type.isJSON()
 	switch {
-	case l.slot.Internal && !l.slot.seen:
+	case l.slot.Internal && !l.slot.seen, l.slot == s && !p.filled && !unlike:
 		return true
 	case unlike && prose:
 		return false
@@ -161,12 +162,16 @@ func (p *Parser) accepts(l label) bool {
 const maxGap = 2
 
 func (p *Parser) begin(l label) {
-	p.end()
 	s := l.slot
+	if p.sink != nil && s == p.current.slot && !p.filled { // a heading, then the label proper
+		p.current, p.position = l, afterLabel
+		return
+	}
+	p.end()
 	p.current, p.position, p.labelled = l, afterLabel, true
 	switch {
 	case s.seen && s.Internal:
-		return // more thoughts, which go nowhere
+		// More thoughts, which go nowhere.
 	case s.seen:
 		s.fail(fmt.Errorf("%s is written twice: write it once, as %s", s.title, s.form()))
 	case s.Array:
@@ -247,20 +252,21 @@ var thinkTags = [][2]string{{"<think>", "</think>"}, {"<thinking>", "</thinking>
 // there, if it is spelled exactly.
 func (p *Parser) prose(text string) (n int, wait bool) {
 	c := look(text)
-	if !p.braced {
+	before := p.preamble.String()
+	if text[0] == '<' && !p.braced {
+		startsLine := strings.HasSuffix(strings.TrimRight(before, blank), "\n") || strings.TrimRight(before, blank) == ""
 		for _, tags := range thinkTags {
-			if c.take(tags[0]) {
+			if startsLine && c.take(tags[0]) {
 				p.thinking = tags[1]
 				return c.at, false
 			}
-			if c.take(tags[1]) { // some chat templates write the opening tag themselves
+			if c.take(tags[1] + "\n") { // some chat templates write the opening tag themselves
 				p.preamble.Reset()
 				p.position, p.wrapper = lineStart, fence{}
 				return c.at, false
 			}
 		}
 	}
-	before := p.preamble.String()
 	startsWord := before == "" || !isAlphanumeric(before[len(before)-1]) && before[len(before)-1] != '*'
 	if b := text[0]; startsWord && !p.braced && p.wrapper.mark == "" && (b == '*' || 'A' <= b && b <= 'Z') {
 		if l, ok := c.label(p.slots); ok && !c.undecided() && l.exact && !l.heading {
