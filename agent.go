@@ -1,12 +1,12 @@
 package freshet
 
 import (
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/signature"
 	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
 )
@@ -33,7 +33,17 @@ type Agent struct {
 	Fallback []llm.Model
 	System   string
 
+	// Signature gives the agent typed inputs and outputs. An answer that does
+	// not fit is asked for again, up to MaxRetries times.
+	Signature *signature.Signature
+	// Examples are JSON objects, each with inputs and outputs of Signature.
+	Examples []jsontext.Value
+
 	Tools []tool.Tool
+	// Agents are sub-agents. The model calls each like a tool named after it.
+	// They see nothing of this agent's conversation but share the thread's
+	// state, and have no use for the settings from Store on.
+	Agents []*Agent
 	// ManualTools ends a run with every call that the model made, unchecked,
 	// for the caller to answer.
 	ManualTools bool
@@ -44,6 +54,8 @@ type Agent struct {
 	MaxSteps int
 	// Timeout bounds a run, from its start and across restarts.
 	Timeout time.Duration
+	// Budget stops a run before the first model call that finds it spent.
+	Budget Budget
 	// MaxRetries is how often a failed model call is repeated on each model.
 	// Negative means never.
 	MaxRetries int
@@ -54,12 +66,22 @@ type Agent struct {
 	MaxOutputTokens int
 	Reasoning       llm.Effort
 
+	Memory Memory
+
 	// Store keeps the agent's threads. The default is the runtime's.
 	Store        thread.Store
-	Memory       Memory
 	History      History
 	WhenBusy     WhenBusy
 	OnDisconnect OnDisconnect
+	// Observer hears of every run, also after a crash. A webhook is one.
+	Observer Observer
+}
+
+// A Budget bounds what an agent and its sub-agents spend in a run. Zero sets no
+// bound. USD needs a known price for each of their models.
+type Budget struct {
+	USD    float64
+	Tokens int
 }
 
 // Memory says how much of a thread the model sees. The stored transcript is
@@ -117,73 +139,3 @@ const (
 	DisconnectCancel   OnDisconnect = "cancel"
 	DisconnectContinue OnDisconnect = "continue"
 )
-
-// A SettingError reports a setting of an [Agent] that cannot be used.
-type SettingError struct {
-	Setting string // as freshet.yaml spells it, such as "memory.window"
-	Problem string
-}
-
-func (e *SettingError) Error() string { return e.Setting + " " + e.Problem }
-
-// Validate reports the first setting that cannot be used, as a
-// [*SettingError]. [Runtime.Start] calls it too.
-func (a *Agent) Validate() error {
-	for _, err := range []error{
-		require(a.Name != "", "name", "is required"),
-		require(a.Model != nil, "model", "is required"),
-		require(!slices.Contains(a.Fallback, nil), "fallback", "holds a nil model"),
-		require(a.Temperature == nil || *a.Temperature >= 0 && *a.Temperature <= 2, "temperature", "must be from 0 to 2"),
-		notNegative("maxSteps", a.MaxSteps),
-		notNegative("timeout", a.Timeout),
-		notNegative("maxOutputTokens", a.MaxOutputTokens),
-		notNegative("maxParallelTools", a.MaxParallelTools),
-		notNegative("memory.maxContextTokens", a.Memory.MaxContextTokens),
-		notNegative("memory.window", a.Memory.Window),
-		oneOf("reasoning", a.Reasoning, llm.EffortNone, llm.EffortMinimal, llm.EffortLow, llm.EffortMedium, llm.EffortHigh, llm.EffortMax),
-		oneOf("memory.type", a.Memory.Type, MemoryBuffer, MemorySummary, MemoryNone),
-		oneOf("history", a.History, HistoryServer, HistoryClient),
-		oneOf("whenBusy", a.WhenBusy, BusyWait, BusyReject),
-		oneOf("onDisconnect", a.OnDisconnect, DisconnectCancel, DisconnectContinue),
-	} {
-		if err != nil {
-			return err
-		}
-	}
-	if err := validateTools(a.Tools); err != nil {
-		return &SettingError{"tools", "cannot be used: " + err.Error()}
-	}
-	return nil
-}
-
-func validateTools(tools []tool.Tool) error {
-	names := make(map[string]bool, len(tools))
-	for _, t := range tools {
-		if err := t.Validate(); err != nil {
-			return err
-		}
-		if names[t.Name] {
-			return errors.New("two tools are named " + t.Name)
-		}
-		names[t.Name] = true
-	}
-	return nil
-}
-
-func require(ok bool, setting, problem string) error {
-	if ok {
-		return nil
-	}
-	return &SettingError{setting, problem}
-}
-
-func notNegative[N int | time.Duration](setting string, n N) error {
-	return require(n >= 0, setting, "must not be negative")
-}
-
-func oneOf[S ~string](setting string, value S, allowed ...S) error {
-	if value == "" || slices.Contains(allowed, value) {
-		return nil
-	}
-	return &SettingError{setting, fmt.Sprintf("is %q, but must be one of %v", value, allowed)}
-}

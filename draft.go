@@ -1,24 +1,35 @@
 package freshet
 
 import (
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/internal/transcript"
 	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/thread"
 )
 
 // A draft is a model turn that is not in the log yet. It turns deltas into
-// AG-UI events: one assistant message for the turn's text and calls, and one
-// for its reasoning.
+// AG-UI events: one assistant message for the turn's text and calls, one for
+// its reasoning and, with a signature, one for each string field.
 type draft struct {
-	id     string
-	callID func(proposed string) string // nil keeps the proposed id
-	emit   func(item)
+	id         string
+	invocation string
+	emit       func(item)
+	callID     func(proposed string) string // nil keeps the proposed id
+	parse      func(text string)            // with a signature, takes the text in place of clients
+	time       int64                        // for timestamps, if the turn is being replayed
 
 	text, reasoning strings.Builder
 	reasoningFirst  bool
 	calls           []*draftCall
+	fields          []*draftField
+	values          []*agui.Event // the fields that are not text
 
 	current *agui.Event // the delta event of the message that is open, if any
 	ended   bool
@@ -28,6 +39,11 @@ type draftCall struct {
 	id, name  string
 	arguments strings.Builder
 	event     *agui.Event
+}
+
+type draftField struct {
+	name, id string
+	text     strings.Builder
 }
 
 func (d *draft) isEmpty() bool {
@@ -42,10 +58,19 @@ func (d *draft) write(delta llm.Delta) {
 	case delta.Type == llm.ReasoningPart:
 		d.reasoningFirst = d.reasoningFirst || d.isEmpty()
 		d.reasoning.WriteString(delta.Text)
-		d.emit(item{d.open(agui.ReasoningMessageContent), delta.Text})
+		if d.current == nil || d.current.Type != agui.ReasoningMessageContent {
+			d.open(agui.ReasoningMessageContent, transcript.ReasoningID(d.id), nil)
+		}
+		d.emit(item{d.current, delta.Text})
+	case d.parse != nil:
+		d.text.WriteString(delta.Text)
+		d.parse(delta.Text)
 	default:
 		d.text.WriteString(delta.Text)
-		d.emit(item{d.open(agui.TextMessageContent), delta.Text})
+		if d.current == nil || d.current.MessageID != d.id {
+			d.open(agui.TextMessageContent, d.id, nil)
+		}
+		d.emit(item{d.current, delta.Text})
 	}
 }
 
@@ -56,7 +81,7 @@ func (d *draft) writeCall(delta llm.Delta) {
 		if d.callID != nil {
 			call.id = d.callID(delta.ID)
 		}
-		call.event = &agui.Event{Type: agui.ToolCallArgs, ToolCallID: call.id}
+		call.event = &agui.Event{Type: agui.ToolCallArgs, ToolCallID: call.id, SubagentRunID: d.invocation}
 		d.calls = append(d.calls, call)
 		d.send(agui.Event{Type: agui.ToolCallStart, ToolCallID: call.id, ToolCallName: call.name, ParentMessageID: d.id})
 	}
@@ -66,30 +91,45 @@ func (d *draft) writeCall(delta llm.Delta) {
 	}
 }
 
-// open makes the message with that kind of delta the open one. A message that
-// was closed is opened again, and then goes on where it stopped.
-func (d *draft) open(kind agui.EventType) *agui.Event {
-	if d.current != nil && d.current.Type == kind {
-		return d.current
+// writeText adds to a string field.
+func (d *draft) writeText(name, text string) {
+	i := slices.IndexFunc(d.fields, func(f *draftField) bool { return f.name == name })
+	if i < 0 {
+		i, d.fields = len(d.fields), append(d.fields, &draftField{name: name, id: transcript.FieldID(d.id, name)})
 	}
+	field := d.fields[i]
+	if d.current == nil || d.current.MessageID != field.id {
+		d.open(agui.TextMessageContent, field.id, transcript.FieldMetadata(name))
+	}
+	field.text.WriteString(text)
+	d.emit(item{d.current, text})
+}
+
+// writeValue sends another kind of field, or with more set, an item of an array.
+func (d *draft) writeValue(name string, value jsontext.Value, more bool) {
 	d.closeMessage()
-	id := d.id
+	event := customEvent(agui.Field, map[string]any{"messageId": d.id, "name": name, "value": value, "append": more})
+	d.values = append(d.values, d.send(*event))
+}
+
+// open closes the open message and opens the one whose deltas are of that kind.
+// One that was closed before goes on where it stopped.
+func (d *draft) open(kind agui.EventType, id string, metadata jsontext.Value) {
+	d.closeMessage()
 	if kind == agui.TextMessageContent {
-		d.send(agui.Event{Type: agui.TextMessageStart, MessageID: id, Role: agui.RoleAssistant})
+		d.send(agui.Event{Type: agui.TextMessageStart, MessageID: id, Role: agui.RoleAssistant, Metadata: metadata})
 	} else {
-		id = transcript.ReasoningID(id)
 		d.send(agui.Event{Type: agui.ReasoningStart, MessageID: id})
 		d.send(agui.Event{Type: agui.ReasoningMessageStart, MessageID: id, Role: agui.RoleReasoning})
 	}
-	d.current = &agui.Event{Type: kind, MessageID: id}
-	return d.current
+	d.current = &agui.Event{Type: kind, MessageID: id, SubagentRunID: d.invocation}
 }
 
 func (d *draft) closeMessage() {
 	switch {
 	case d.current == nil:
 	case d.current.Type == agui.TextMessageContent:
-		d.send(agui.Event{Type: agui.TextMessageEnd, MessageID: d.id})
+		d.send(agui.Event{Type: agui.TextMessageEnd, MessageID: d.current.MessageID})
 	default:
 		d.send(agui.Event{Type: agui.ReasoningMessageEnd, MessageID: d.current.MessageID})
 		d.send(agui.Event{Type: agui.ReasoningEnd, MessageID: d.current.MessageID})
@@ -110,10 +150,16 @@ func (d *draft) end() {
 	d.ended = true
 }
 
-func (d *draft) send(event agui.Event) { d.emit(item{event: stamped(event)}) }
+func (d *draft) send(event agui.Event) *agui.Event {
+	if event.Timestamp, event.SubagentRunID = d.time, d.invocation; d.time == 0 {
+		event.Timestamp = time.Now().UnixMilli()
+	}
+	d.emit(item{event: &event})
+	return &event
+}
 
-// message returns what has been written so far.
-func (d *draft) message() llm.Message {
+// item returns what has been written so far.
+func (d *draft) item() thread.Item {
 	m := llm.Message{ID: d.id, Role: llm.Assistant}
 	reasoning := llm.Part{Type: llm.ReasoningPart, Text: d.reasoning.String()}
 	if d.reasoningFirst {
@@ -128,7 +174,15 @@ func (d *draft) message() llm.Message {
 	if reasoning.Text != "" && !d.reasoningFirst {
 		m.Parts = append(m.Parts, reasoning)
 	}
-	return m
+	turn := &thread.Turn{Message: m, Typed: d.parse != nil}
+	if len(d.fields) > 0 {
+		texts := map[string]string{}
+		for _, field := range d.fields {
+			texts[field.name], turn.TextFields = field.text.String(), append(turn.TextFields, field.name)
+		}
+		turn.Output, _ = jsonx.Marshal(texts) // strings cannot fail
+	}
+	return thread.Item{Message: m, Invocation: d.invocation, Turn: turn}
 }
 
 // replay writes finished parts as the deltas that would have made them.

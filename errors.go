@@ -11,6 +11,8 @@ var (
 	ErrInvalidInput = errors.New("invalid input")
 	// ErrBusy reports a thread that another run is writing.
 	ErrBusy = errors.New("the thread is busy with another run")
+	// ErrInterrupted reports an input that leaves an interrupt unanswered.
+	ErrInterrupted = errors.New("the thread is waiting for an approval")
 	// ErrKeyReused reports an idempotency key that came with another request.
 	ErrKeyReused = errors.New("the idempotency key was already used for a different request")
 	// ErrNotFound reports a thread or run that does not exist.

@@ -2,10 +2,12 @@ package freshet
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
@@ -23,13 +25,12 @@ func startedEvent(threadID string, run *thread.Run) *agui.Event {
 	return &agui.Event{Type: agui.RunStarted, Timestamp: run.Started.UnixMilli(), ThreadID: threadID, RunID: run.RunID, ProtocolVersion: agui.Version}
 }
 
-func resultEvent(m llm.Message) *agui.Event {
-	result := transcript.Result(m)
-	return stamped(agui.Event{Type: agui.ToolCallResult, MessageID: m.ID, ToolCallID: m.CallID, Role: agui.RoleTool, Content: result.Content, Metadata: result.Metadata})
-}
-
 func snapshotEvent(messages []agui.Message) *agui.Event {
 	return stamped(agui.Event{Type: agui.MessagesSnapshot, Messages: messages})
+}
+
+func stateEvent(state jsontext.Value) *agui.Event {
+	return stamped(agui.Event{Type: agui.StateSnapshot, Snapshot: state})
 }
 
 func customEvent(name string, value map[string]any) *agui.Event {
@@ -37,21 +38,104 @@ func customEvent(name string, value map[string]any) *agui.Event {
 	return stamped(agui.Event{Type: agui.Custom, Name: name, Value: data})
 }
 
+// recordEvent returns the event that follows from a record's being stored, or
+// nil. A turn has none: it was streamed as it was written.
+func recordEvent(record thread.Record) *agui.Event {
+	var event agui.Event
+	switch enter, leave := record.Enter, record.Leave; {
+	case record.Result != nil:
+		m := transcript.Result(record.Result.Message)
+		event = agui.Event{Type: agui.ToolCallResult, MessageID: m.ID, ToolCallID: m.ToolCallID, Role: m.Role, Content: m.Content, Metadata: m.Metadata}
+	case record.State != nil && record.State.Patch != nil:
+		event = agui.Event{Type: agui.StateDelta, Patch: record.State.Patch}
+	case record.State != nil:
+		event = agui.Event{Type: agui.StateSnapshot, Snapshot: record.State.Value}
+	case enter != nil:
+		event = agui.Event{
+			Type: agui.SubagentStarted, Name: enter.Agent, Description: enter.Description,
+			ParentSubagentRunID: enter.Parent, ParentToolCallID: enter.CallID, ParentMessageID: enter.MessageID,
+		}
+	case leave == nil:
+		return nil
+	case leave.Error != "":
+		event = agui.Event{Type: agui.SubagentError, Message: leave.Error, Code: leave.Reason}
+	case FinishReason(leave.Reason) == FinishInterrupt:
+		event = agui.Event{Type: agui.SubagentFinished, Outcome: &agui.Outcome{Type: agui.Suspended}}
+		for _, interrupt := range leave.Interrupts {
+			event.Outcome.InterruptIDs = append(event.Outcome.InterruptIDs, interrupt.ID)
+		}
+	default:
+		event = agui.Event{Type: agui.SubagentFinished, Outcome: &agui.Outcome{Type: agui.Success}, Result: leave.Output}
+	}
+	event.Timestamp, event.SubagentRunID = record.Time, record.Invocation
+	return new(event)
+}
+
+// emitRecord streams a stored record as if it were happening.
+func emitRecord(record thread.Record, emit func(item)) {
+	turn := record.Turn
+	if turn == nil {
+		if event := recordEvent(record); event != nil {
+			emit(item{event: event})
+		}
+		return
+	}
+	d := &draft{id: turn.Message.ID, invocation: record.Invocation, time: record.Time, emit: emit}
+	if turn.Typed {
+		d.parse = func(string) {}
+	}
+	replay(turn.Message.Parts, d.write)
+
+	var output map[string]jsontext.Value
+	_ = jsonx.Unmarshal(turn.Output, &output) // most turns have none
+	for _, name := range turn.TextFields {
+		var text string
+		_ = jsonx.Unmarshal(output[name], &text)
+		d.writeText(name, text)
+		delete(output, name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(output)) {
+		d.writeValue(name, output[name], false)
+	}
+	d.end()
+}
+
+func replayRun(threadID string, run *thread.Run) []agui.Event {
+	events := []agui.Event{*startedEvent(threadID, run)}
+	for _, record := range run.Records {
+		emitRecord(record, func(it item) { events = append(events, it.materialise()) })
+	}
+	if run.End != nil {
+		events = append(events, *finalEvent(threadID, run))
+	}
+	return events
+}
+
 // finalEvent reports how a run ended.
 func finalEvent(threadID string, run *thread.Run) *agui.Event {
 	event := &agui.Event{Type: agui.RunFinished, Timestamp: run.Ended.UnixMilli(), ThreadID: threadID, RunID: run.RunID, Usage: usageByModel(run)}
-	switch FinishReason(run.End.Reason) {
+	switch last := run.LastTurn(); FinishReason(run.End.Reason) {
 	case FinishStop, FinishToolCalls:
 		event.Outcome = &agui.Outcome{Type: agui.Success}
-		for _, call := range pendingCalls(run) {
-			event.Outcome.PendingToolCallIDs = append(event.Outcome.PendingToolCallIDs, call.ID)
+		if last != nil { // or else an earlier run made the calls, and only that may list them
+			event.Result, event.Outcome.PendingToolCallIDs = last.Output, callIDs(run.End.Pending)
 		}
+	case FinishInterrupt:
+		event.Outcome = &agui.Outcome{Type: agui.Interrupted, Interrupts: run.End.Interrupts}
 	case FinishCancelled:
 		event.Outcome = &agui.Outcome{Type: agui.Cancelled}
 	default:
 		*event = agui.Event{Type: agui.RunError, Timestamp: event.Timestamp, Message: run.End.Error, Code: run.End.Reason, Usage: event.Usage}
 	}
 	return event
+}
+
+func callIDs(calls []llm.ToolCall) []string {
+	var ids []string
+	for _, call := range calls {
+		ids = append(ids, call.ID)
+	}
+	return ids
 }
 
 // brokenOff ends a stream, though not its run. Clients take a stream that
@@ -62,85 +146,4 @@ func brokenOff(err error) *agui.Event {
 		code = "too_slow"
 	}
 	return stamped(agui.Event{Type: agui.RunError, Message: err.Error(), Code: code})
-}
-
-// discard takes back what a failed attempt streamed. nextID names the attempt
-// that follows.
-func (r *runner) discard(d *draft, nextID string) error {
-	streamed := transcript.ToAGUI([]llm.Message{d.message()})
-	if len(streamed) == 0 {
-		return nil
-	}
-	messages, err := r.transcript()
-	if err != nil {
-		return err
-	}
-	// A client keeps its reasoning messages unless a snapshot has one of its
-	// own. The next attempt's, still empty, serves.
-	isReasoning := func(m agui.Message) bool { return m.Role == agui.RoleReasoning }
-	if slices.ContainsFunc(streamed, isReasoning) && !slices.ContainsFunc(messages, isReasoning) {
-		messages = append(messages, agui.Message{ID: transcript.ReasoningID(nextID), Role: agui.RoleReasoning, Content: &agui.Content{}})
-	}
-	r.feed.settle(customEvent(agui.Discard, map[string]any{"messageIds": messageIDs(streamed)}), snapshotEvent(messages))
-	return nil
-}
-
-// withdrawCalls takes back the calls of a turn that was cut off in them.
-func (r *runner) withdrawCalls(d *draft, kept llm.Message) error {
-	if err := r.commit(); err != nil {
-		return err
-	}
-	messages, err := r.transcript()
-	if err != nil {
-		return err
-	}
-	value := map[string]any{"messageIds": []string{}}
-	if kept.Text() == "" {
-		value["messageIds"] = []string{d.id}
-	}
-	var callIDs []string
-	for _, call := range d.calls {
-		callIDs = append(callIDs, call.id)
-	}
-	value["toolCallIds"] = callIDs
-	r.feed.settle(customEvent(agui.Discard, value), snapshotEvent(messages))
-	return nil
-}
-
-// resync corrects a client whose copy of the conversation has drifted.
-func (r *runner) resync(held []llm.Message) error {
-	messages, err := r.transcript()
-	if err != nil {
-		return err
-	}
-	// A snapshot never reorders what a client holds, and appends the rest. So
-	// whatever the client holds beyond a gap has to be removed first.
-	holds := map[string]bool{}
-	for _, m := range held {
-		holds[m.ID], holds[transcript.ReasoningID(m.ID)] = true, true
-	}
-	gap := slices.IndexFunc(messages, func(m agui.Message) bool { return !holds[m.ID] })
-	if gap >= 0 && slices.ContainsFunc(messages[gap:], func(m agui.Message) bool { return holds[m.ID] }) {
-		r.feed.publish(snapshotEvent(messages[:gap]))
-	}
-	r.feed.publish(snapshotEvent(messages))
-	return nil
-}
-
-// transcript returns the whole stored conversation, since a snapshot deletes
-// whatever it leaves out.
-func (r *runner) transcript() ([]agui.Message, error) {
-	log := r.stored()
-	ctx, cancel := storeContext(r.ctx)
-	defer cancel()
-	err := log.ReadAll(ctx)
-	return transcript.ToAGUI(log.Messages), err
-}
-
-func messageIDs(messages []agui.Message) []string {
-	ids := make([]string, len(messages))
-	for i, m := range messages {
-		ids[i] = m.ID
-	}
-	return ids
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/thread"
 )
 
 // maxBacklog is how many bytes of events may wait for one listener: more than
@@ -20,6 +21,12 @@ type item struct {
 	delta string
 }
 
+func (it item) materialise() agui.Event {
+	event := *it.event
+	event.Delta = it.delta
+	return event
+}
+
 func (it item) size() int {
 	if it.delta != "" {
 		return 32 + len(it.delta)
@@ -29,13 +36,20 @@ func (it item) size() int {
 
 // A feed passes a live run's events to its listeners, from memory and without
 // ever waiting for one. It also holds what a listener that joins late cannot
-// get from the log: the open step and the draft.
+// get from the log: the open steps and drafts.
 type feed struct {
 	mu        sync.Mutex
 	listeners []*listener
-	step      string
-	draft     *draft
-	closed    bool
+	observer  Observation
+	scopes    []*scope
+}
+
+// A scope is an invocation's part of the feed. The feed's mutex guards it.
+type scope struct {
+	feed       *feed
+	invocation string
+	step       string
+	draft      *draft
 }
 
 // A listener is one reader's queue. The feed's mutex guards it.
@@ -69,6 +83,9 @@ func (f *feed) publish(events ...*agui.Event) {
 }
 
 func (f *feed) send(it item) {
+	if f.observer != nil {
+		f.observer.Event(it.materialise())
+	}
 	for i := len(f.listeners) - 1; i >= 0; i-- {
 		l := f.listeners[i]
 		if l.backlog += it.size(); l.backlog <= maxBacklog || len(l.queue) == 0 {
@@ -90,75 +107,110 @@ func (l *listener) push(it item) {
 	}
 }
 
+func (f *feed) newScope(invocation string) *scope {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s := &scope{feed: f, invocation: invocation}
+	f.scopes = append(f.scopes, s)
+	return s
+}
+
 // beginStep finishes the open step, if any, and starts the next.
-func (f *feed) beginStep(name string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.endStep()
-	f.step = name
-	f.send(item{event: stamped(agui.Event{Type: agui.StepStarted, StepName: name})})
+func (s *scope) beginStep(name string) {
+	s.feed.mu.Lock()
+	defer s.feed.mu.Unlock()
+	s.end()
+	s.step = name
+	s.feed.send(item{event: s.stepEvent(agui.StepStarted)})
 }
 
-func (f *feed) endStep() {
-	if f.step != "" {
-		f.send(item{event: stamped(agui.Event{Type: agui.StepFinished, StepName: f.step})})
-		f.step = ""
+func (s *scope) stepEvent(kind agui.EventType) *agui.Event {
+	return stamped(agui.Event{Type: kind, StepName: s.step, SubagentRunID: s.invocation})
+}
+
+// end closes all that is open in the scope.
+func (s *scope) end() {
+	if s.draft != nil {
+		s.draft.end()
+	}
+	if s.step != "" {
+		s.feed.send(item{event: s.stepEvent(agui.StepFinished)})
+	}
+	s.step, s.draft = "", nil
+}
+
+// open makes d the scope's draft, and returns the function that adds to it.
+func (s *scope) open(d *draft) func(llm.Delta) {
+	s.update(func() { s.draft, d.emit = d, s.feed.send })
+	return func(delta llm.Delta) {
+		s.feed.mu.Lock()
+		defer s.feed.mu.Unlock()
+		d.write(delta)
 	}
 }
 
-// open makes d the draft that write adds to.
-func (f *feed) open(d *draft) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.draft, d.emit = d, f.send
+// update calls change with the feed locked.
+func (s *scope) update(change func()) {
+	s.feed.mu.Lock()
+	defer s.feed.mu.Unlock()
+	change()
 }
 
-func (f *feed) write(delta llm.Delta) {
+// stored tells listeners of records that have become durable.
+func (f *feed) stored(records []thread.Record) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.draft.write(delta)
-}
-
-func (f *feed) endDraft() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.draft.end()
-}
-
-// settle forgets the draft, because it is in the log or was withdrawn by the
-// given events.
-func (f *feed) settle(events ...*agui.Event) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.draft = nil
-	for _, event := range events {
-		f.send(item{event: event})
+	for _, record := range records {
+		if record.Turn != nil || record.Leave != nil {
+			i := slices.IndexFunc(f.scopes, func(s *scope) bool { return s.invocation == record.Invocation })
+			if i >= 0 && record.Leave != nil {
+				f.scopes[i].end()
+				f.scopes = slices.Delete(f.scopes, i, i+1)
+			} else if i >= 0 {
+				f.scopes[i].draft = nil
+			}
+		}
+		if event := recordEvent(record); event != nil {
+			f.send(item{event: event})
+		}
 	}
 }
 
-// close sends the final event. err goes with it.
-func (f *feed) close(final *agui.Event, err error) {
+// close sends the final event, with which err goes. lost, if not nil, is why
+// the run's true end is not known.
+func (f *feed) close(final *agui.Event, err, lost error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.draft != nil {
-		f.draft.end()
+	observer := f.observer
+	if lost != nil {
+		f.observer = nil // it goes on from the log, with the run's next owner
 	}
-	f.endStep()
+	for _, s := range slices.Backward(f.scopes) {
+		s.end()
+	}
+	if f.observer != nil {
+		f.observer.Event(*final)
+	}
+	if observer != nil {
+		observer.Close(lost)
+	}
 	for _, l := range f.listeners {
 		l.ended, l.err = true, err
 		l.push(item{event: final})
 	}
-	f.listeners, f.draft, f.closed = nil, nil, true
+	f.listeners, f.scopes, f.observer = nil, nil, nil
 }
 
 // draftText returns the answer that is being written, so far.
 func (f *feed) draftText() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.draft == nil {
-		return ""
+	for _, s := range f.scopes {
+		if s.invocation == "" && s.draft != nil && s.draft.parse == nil {
+			return s.draft.text.String()
+		}
 	}
-	return f.draft.text.String()
+	return ""
 }
 
 func (f *feed) hasListeners() bool {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
 )
@@ -14,6 +15,11 @@ import (
 type change struct {
 	rewind   *thread.Rewind
 	messages []llm.Message
+	// decisions answer the interrupts of the last run.
+	decisions []thread.Record
+	// held is the caller's own copy of the conversation, if it sent one that
+	// does not count and so may have drifted.
+	held []llm.Message
 	// repeat says that the input brings nothing that the thread lacks.
 	repeat bool
 }
@@ -21,7 +27,12 @@ type change struct {
 // reconcile works out what is new in an input, under the agent's history rule.
 func reconcile(ctx context.Context, log *thread.Log, agent *Agent, in *Input) (change, error) {
 	var c change
-	incoming := withIDs(in.Messages)
+	// Some clients add a tool message that holds their answer to an interrupt.
+	// It is not the tool's result.
+	interrupts := openInterrupts(log)
+	incoming := slices.DeleteFunc(withIDs(in.Messages), func(m llm.Message) bool {
+		return slices.ContainsFunc(interrupts, func(i agui.Interrupt) bool { return i.ToolCallID == m.CallID })
+	})
 	switch {
 	case len(incoming) == 0:
 	case !log.Exists():
@@ -30,7 +41,7 @@ func reconcile(ctx context.Context, log *thread.Log, agent *Agent, in *Input) (c
 		if err := log.ReadAll(ctx); err != nil {
 			return c, err
 		}
-		c = followClient(log, incoming)
+		c = followClient(log, asStored(log, incoming))
 	default:
 		// Without an assistant message the client is sending only what is new.
 		if slices.ContainsFunc(incoming, hasRole(llm.Assistant)) {
@@ -39,6 +50,9 @@ func reconcile(ctx context.Context, log *thread.Log, agent *Agent, in *Input) (c
 			}
 		}
 		c.messages = newFromClient(log, incoming)
+		if slices.ContainsFunc(incoming, func(m llm.Message) bool { return m.Role == llm.Assistant || knows(log, m) }) {
+			c.held = incoming
+		}
 		c.repeat = len(c.messages) == 0
 	}
 	for _, result := range in.ToolResults {
@@ -46,12 +60,31 @@ func reconcile(ctx context.Context, log *thread.Log, agent *Agent, in *Input) (c
 		m.ID, m.CallID, m.IsError = newID(), result.ID, result.IsError
 		c.messages, c.repeat = append(c.messages, m), false
 	}
-	if in.Prompt != "" {
-		m := llm.Text(llm.User, in.Prompt)
-		m.ID = newID()
-		c.messages, c.repeat = append(c.messages, m), false
+	request, err := in.request(agent)
+	if err != nil {
+		return c, err
 	}
-	return c, nil
+	if request != nil {
+		c.messages, c.repeat = append(c.messages, request...), false
+	}
+	err = c.decide(log, agent, in)
+	return c, err
+}
+
+// asStored puts each typed turn back as the model wrote it. Clients hold its
+// fields, as messages of their own.
+func asStored(log *thread.Log, incoming []llm.Message) []llm.Message {
+	out := make([]llm.Message, 0, len(incoming))
+	for _, m := range incoming {
+		turnID, _, _ := strings.Cut(m.ID, ".")
+		if i, ok := log.Index(turnID); ok && log.TypedTurn(i) != nil {
+			m = log.Messages[i]
+		}
+		if len(out) == 0 || out[len(out)-1].ID != m.ID {
+			out = append(out, m)
+		}
+	}
+	return out
 }
 
 // withIDs gives each message an id, and keeps only the first with each id.
@@ -73,10 +106,8 @@ func withIDs(messages []llm.Message) []llm.Message {
 // thread lacks. Nothing else that a client says is believed.
 func newFromClient(log *thread.Log, incoming []llm.Message) []llm.Message {
 	pending := map[string]bool{}
-	if log.Status() == thread.Waiting {
-		for _, call := range log.OpenCalls() {
-			pending[call.ID] = true
-		}
+	for _, id := range pendingIDs(log) {
+		pending[id] = true
 	}
 	var answers, questions []llm.Message
 	for _, m := range incoming {
@@ -94,7 +125,7 @@ func newFromClient(log *thread.Log, incoming []llm.Message) []llm.Message {
 // followClient keeps the thread as far as the client agrees with it, and takes
 // the rest from the client.
 func followClient(log *thread.Log, incoming []llm.Message) change {
-	kept, rest := agreement(log.Messages, incoming)
+	kept, rest := agreement(log, incoming)
 	rest = slices.DeleteFunc(slices.Clone(rest), func(m llm.Message) bool {
 		i, ok := log.Index(m.ID)
 		return ok && i < kept
@@ -115,21 +146,34 @@ func followClient(log *thread.Log, incoming []llm.Message) change {
 }
 
 // agreement returns how many stored messages a client's copy agrees with, and
-// the rest of that copy. A copy is lossy: it may lack empty turns and results.
-func agreement(stored, incoming []llm.Message) (kept int, rest []llm.Message) {
-	for _, m := range stored {
+// the rest of that copy. A copy is lossy: it may lack results, and turns that
+// showed nothing.
+func agreement(log *thread.Log, incoming []llm.Message) (kept int, rest []llm.Message) {
+	for ; kept < len(log.Messages); kept++ {
+		m := log.Messages[kept]
 		answers := func(other llm.Message) bool { return other.CallID == m.CallID }
 		switch {
 		case len(incoming) > 0 && sameMessage(m, incoming[0]):
 			incoming = incoming[1:]
-		case m.Role == llm.Assistant && thread.IsEmpty(m):
+		case isUnseen(log, kept):
 		case m.Role == llm.Tool && !slices.ContainsFunc(leadingResults(incoming), answers):
 		default:
 			return kept, incoming
 		}
-		kept++
 	}
 	return kept, incoming
+}
+
+// isUnseen reports whether message i is a turn of which clients hold nothing.
+func isUnseen(log *thread.Log, i int) bool {
+	m := log.Messages[i]
+	if m.Role != llm.Assistant || len(m.Calls()) > 0 {
+		return false
+	}
+	if turn := log.TypedTurn(i); turn != nil {
+		return len(turn.TextFields) == 0
+	}
+	return m.Text() == ""
 }
 
 func leadingResults(messages []llm.Message) []llm.Message {
@@ -140,35 +184,40 @@ func leadingResults(messages []llm.Message) []llm.Message {
 	return messages[:n]
 }
 
+// sameMessage compares what people write and edit. Arguments and results are
+// matched by id alone, since clients may not be shown them.
 func sameMessage(a, b llm.Message) bool {
-	if a.ID != b.ID || a.Role != b.Role || a.Text() != b.Text() {
+	switch {
+	case a.ID != b.ID || a.Role != b.Role:
 		return false
+	case a.Role == llm.Tool:
+		return true
+	case a.Role == llm.User:
+		return a.Text() == b.Text() && slices.EqualFunc(a.Parts, b.Parts, func(a, b llm.Part) bool { return reflect.DeepEqual(a.Media, b.Media) })
 	}
-	if a.Role == llm.User {
-		return slices.EqualFunc(a.Parts, b.Parts, func(a, b llm.Part) bool { return reflect.DeepEqual(a.Media, b.Media) })
-	}
-	return slices.Equal(a.Calls(), b.Calls())
+	return a.Text() == b.Text() && slices.EqualFunc(a.Calls(), b.Calls(), func(a, b llm.ToolCall) bool { return a.ID == b.ID })
 }
 
-// drifted reports whether a client that sent its copy of the conversation holds
-// something other than the thread does, from its first message on.
-func drifted(log *thread.Log, incoming []llm.Message) bool {
-	first, ok := log.Index(incoming[0].ID)
+// drifted reports whether a client holds something other than the thread does,
+// from its first message on.
+func drifted(log *thread.Log, held []llm.Message) bool {
+	held = asStored(log, held)
+	first, ok := log.Index(held[0].ID)
 	if !ok {
 		return true
 	}
-	visible := slices.DeleteFunc(slices.Clone(log.Messages[first:]), func(m llm.Message) bool {
-		return m.Role == llm.Assistant && m.Text() == "" && len(m.Calls()) == 0
-	})
-	return !slices.EqualFunc(visible, incoming, sameMessage)
+	var shown []llm.Message
+	for i, m := range log.Messages[first:] {
+		if !isUnseen(log, first+i) {
+			shown = append(shown, m)
+		}
+	}
+	return !slices.EqualFunc(shown, held, sameMessage)
 }
 
 // checkAnswers requires explicit results to answer exactly the pending calls.
 func checkAnswers(log *thread.Log, results []ToolResult) error {
-	var pending []string
-	for _, call := range log.OpenCalls() {
-		pending = append(pending, call.ID)
-	}
+	pending := pendingIDs(log)
 	for _, result := range results {
 		i := slices.Index(pending, result.ID)
 		if i < 0 {
@@ -180,6 +229,17 @@ func checkAnswers(log *thread.Log, results []ToolResult) error {
 		return invalidInput("these calls need a result too: %s", strings.Join(pending, ", "))
 	}
 	return nil
+}
+
+// pendingIDs returns the calls that wait for the caller's results.
+func pendingIDs(log *thread.Log) []string {
+	var ids []string
+	if run := log.Run(); run != nil && run.End != nil {
+		for _, call := range run.End.Pending {
+			ids = append(ids, call.ID)
+		}
+	}
+	return ids
 }
 
 func knows(log *thread.Log, m llm.Message) bool {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
@@ -15,17 +16,29 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// Input is what a run starts from. It needs a Prompt, Messages or ToolResults.
+// Input is what a run starts from. It needs a Prompt, Fields, Messages,
+// ToolResults or Resume.
 type Input struct {
 	// Thread is any text. If empty, a new thread is made.
 	Thread string
 	Prompt string
+	// Fields is the input of an agent with a signature, in place of Prompt:
+	// anything that encodes as a JSON object.
+	Fields any
 	// Messages come before Prompt. A new thread starts from all of them;
 	// after that the agent's [History] says which count. If none is new, the
 	// thread's latest run is returned instead of a new one.
 	Messages []llm.Message
 	// ToolResults continues a waiting thread. It answers every pending call.
 	ToolResults []ToolResult
+	// Resume continues an interrupted thread. It answers every interrupt;
+	// see [Approve] and [Refuse]. Answering again returns the same run.
+	Resume []agui.Resume
+
+	// State is a JSON object whose members are set in the thread's shared
+	// state. With Messages it is part of the client's copy of the thread, and
+	// counts only where that does.
+	State jsontext.Value
 
 	// Tools are the caller's to run, in this run only. Where a name is also
 	// one of the agent's tools, the agent's counts.
@@ -80,11 +93,42 @@ func (in Input) prepared(agent *Agent) (*Input, error) {
 			return nil, invalidInput("message %d: %v", i, err)
 		}
 	}
-	in.Tools = slices.DeleteFunc(slices.Clone(in.Tools), func(t agui.Tool) bool { return findTool(agent.Tools, t.Name) != nil })
+	for i := range in.Resume {
+		if err := in.Resume[i].Validate(); err != nil {
+			return nil, invalidInput("resume[%d]: %v", i, err)
+		}
+	}
+	if len(in.Tools) > 0 {
+		own := agent.allTools()
+		in.Tools = slices.DeleteFunc(slices.Clone(in.Tools), func(t agui.Tool) bool { return findTool(own, t.Name) != nil })
+	}
 	if err := validateTools(callerTools(in.Tools)); err != nil {
 		return nil, invalidInput("%v", err)
 	}
 	return &in, nil
+}
+
+// request returns the message that Prompt or Fields stands for, if any.
+func (in *Input) request(agent *Agent) ([]llm.Message, error) {
+	switch {
+	case in.Fields == nil && in.Prompt == "":
+		return nil, nil
+	case in.Fields == nil:
+		return []llm.Message{{ID: newID(), Role: llm.User, Parts: []llm.Part{{Text: in.Prompt}}}}, nil
+	case agent.Signature == nil:
+		return nil, invalidInput("agent %s has no signature, so it takes a prompt, not an input object", agent.Name)
+	case in.Prompt != "":
+		return nil, invalidInput("give a prompt or an input object, not both")
+	}
+	fields, err := jsonx.Marshal(in.Fields)
+	if err != nil {
+		return nil, invalidInput("the input is not JSON: %v", err)
+	}
+	m, err := agent.inputMessage(fields)
+	if err != nil {
+		return nil, invalidInput("%v", err)
+	}
+	return []llm.Message{m}, nil
 }
 
 func checkMessage(m llm.Message) error {
@@ -107,7 +151,7 @@ func (in *Input) fingerprint() string {
 	if in.IdempotencyKey == "" {
 		return ""
 	}
-	data, _ := json.Marshal([]any{in.Prompt, in.Messages, in.ToolResults, in.Tools, in.Context}, jsonx.Lenient) // what cannot be encoded fails when it is stored
+	data, _ := json.Marshal([]any{in.Prompt, in.Fields, in.Messages, in.ToolResults, in.Resume, in.State, in.Tools, in.Context}, jsonx.Lenient, json.Deterministic(true)) // what cannot be encoded fails when it is stored
 	return digest(string(data))
 }
 

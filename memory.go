@@ -16,47 +16,55 @@ const toolTokens = 16
 
 // request builds an attempt's request from the log, compacting the context
 // first if it has outgrown the agent's memory.
-func (r *runner) request(a *attempt) (*llm.Request, error) {
-	request := &llm.Request{
-		System:          systemPrompt(r.agent.System, r.state.Context),
-		Temperature:     r.agent.Temperature,
-		MaxOutputTokens: r.agent.MaxOutputTokens,
-		Reasoning:       r.agent.Reasoning,
+func (inv *invocation) request(a *attempt) (*llm.Request, error) {
+	system, examples, err := inv.agent.instructions()
+	if err != nil {
+		return nil, err
 	}
-	c, outside := r.context()
-	fixed := thread.TextTokens(request.System) + c.Tokens(c.Request)
-	for _, t := range r.tools {
+	request := &llm.Request{
+		System:          systemPrompt(system, inv.run.state.Context),
+		Temperature:     inv.agent.Temperature,
+		MaxOutputTokens: inv.agent.MaxOutputTokens,
+		Reasoning:       inv.agent.Reasoning,
+	}
+	c, outside := inv.context()
+	fixed := thread.TextTokens(request.System) + c.Tokens(examples, c.Request, a.correction)
+	for _, t := range inv.tools {
 		request.Tools = append(request.Tools, llm.ToolSpec{Name: t.Name, Description: t.Description, Parameters: t.Parameters})
 		fixed += toolTokens + thread.TextTokens(t.Name) + thread.TextTokens(t.Description) + len(t.Parameters)/4
 	}
 
 	// Instructions, tools and the request are never cut. If they leave almost
 	// nothing, the budget gives way rather than the agent's memory.
-	budget := r.budget(a.model.Info())
+	budget := inv.contextBudget(a.model.Info())
 	room, size := max(budget-fixed, budget/8), historyTokens(&c)
 	if a.overflows > 0 {
 		room = min(room, size*3/4)
 	}
 	switch {
-	case size > room || len(outside) > 0 && r.agent.Memory.Type == MemorySummary:
-		if err := r.compact(a, &c, outside, room, budget); err != nil {
+	case size > room || len(outside) > 0 && inv.agent.Memory.Type == MemorySummary:
+		if err := inv.compact(a, &c, outside, room, budget); err != nil {
 			return nil, err
 		}
 		size = historyTokens(&c)
 	case c.Tokens(outside...) > budget/2:
 		// The model sees no change, but later runs stop reading these turns.
-		r.add(thread.Record{Checkpoint: c.Checkpoint()})
+		inv.add(thread.Record{Checkpoint: c.Checkpoint()})
 	}
 	request.Messages, a.estimate = c.Messages(), fixed+size
+	if len(examples)+len(a.correction) > 0 {
+		request.Messages = slices.Concat(examples, request.Messages, a.correction)
+	}
 	return request, nil
 }
 
 // context returns what the agent's memory lets the model see, and the past
 // turns that lie outside its window.
-func (r *runner) context() (c thread.Context, outside [][]llm.Message) {
-	c = r.log.Context()
+func (inv *invocation) context() (c thread.Context, outside [][]llm.Message) {
+	c = inv.conversation.Context()
+	inv.agent.wordAll(&c)
 	keep := len(c.Past)
-	switch memory := r.agent.Memory; {
+	switch memory := inv.agent.Memory; {
 	case memory.Type == MemoryNone:
 		keep, c.Summary = 0, ""
 	case memory.Window == 0 || keep <= memory.Window:
@@ -74,39 +82,36 @@ func historyTokens(c *thread.Context) int {
 }
 
 // canShrink reports whether the context has anything left to compact.
-func (r *runner) canShrink() bool {
-	c, _ := r.context()
+func (inv *invocation) canShrink() bool {
+	c, _ := inv.context()
 	return historyTokens(&c) > 0
 }
 
-// budget returns the context's limit in Freshet's own estimated tokens,
+// contextBudget returns the context's limit in Freshet's own estimated tokens,
 // corrected by what the provider last counted for such an estimate.
-func (r *runner) budget(model llm.Info) int {
-	budget := cmp.Or(r.agent.Memory.MaxContextTokens, DefaultMaxContextTokens)
+func (inv *invocation) contextBudget(model llm.Info) int {
+	budget := cmp.Or(inv.agent.Memory.MaxContextTokens, DefaultMaxContextTokens)
 	if window := model.ContextWindow; window > 0 {
-		budget = min(budget, window-min(max(r.agent.MaxOutputTokens, window/8), window/2))
+		budget = min(budget, window-min(max(inv.agent.MaxOutputTokens, window/8), window/2))
 	}
-	for _, run := range slices.Backward(r.log.Runs) {
-		turn := run.LastTurn()
-		if turn == nil || turn.Usage == nil || turn.Estimate == 0 || turn.Message.Origin != model.Origin {
-			continue
-		}
-		switch estimated, counted := turn.Estimate, turn.Usage.InputTokens; {
-		case counted < estimated*3/4:
-			return budget // more likely a server that counts only what it had not cached
-		case counted > budget:
-			return max(budget*estimated/counted, 1)
-		default:
-			const overhead = 500 // keeps a chat template around a short request from passing for a ratio
-			return estimated + (budget-counted)*(estimated+overhead)/(counted+overhead)
-		}
+	turn := inv.conversation.Measured
+	if turn == nil || turn.Message.Origin != model.Origin {
+		return budget
 	}
-	return budget
+	switch estimated, counted := turn.Estimate, turn.Usage.InputTokens; {
+	case counted < estimated*3/4:
+		return budget // more likely a server that counts only what it had not cached
+	case counted > budget:
+		return max(budget*estimated/counted, 1)
+	default:
+		const overhead = 500 // keeps a chat template around a short request from passing for a ratio
+		return estimated + (budget-counted)*(estimated+overhead)/(counted+overhead)
+	}
 }
 
 // compact shrinks c to fit in room, and stores the outcome as a checkpoint.
-func (r *runner) compact(a *attempt, c *thread.Context, outside [][]llm.Message, room, budget int) error {
-	summarise := r.agent.Memory.Type == MemorySummary
+func (inv *invocation) compact(a *attempt, c *thread.Context, outside [][]llm.Message, room, budget int) error {
+	summarise := inv.agent.Memory.Type == MemorySummary
 	before, summaryRoom := historyTokens(c), 0
 	if summarise || c.Summary != "" {
 		summaryRoom = room / 4
@@ -119,7 +124,7 @@ func (r *runner) compact(a *attempt, c *thread.Context, outside [][]llm.Message,
 	if summarise {
 		dropped = append(slices.Concat(outside...), dropped...)
 		var err error
-		if c.Summary, err = r.summarise(a, c.Summary, dropped, summaryRoom, budget); err != nil {
+		if c.Summary, err = inv.summarise(a, c.Summary, dropped, summaryRoom, budget); err != nil {
 			return err
 		}
 	}
@@ -128,10 +133,10 @@ func (r *runner) compact(a *attempt, c *thread.Context, outside [][]llm.Message,
 	if len(dropped) == 0 && after == before {
 		return nil
 	}
-	if err := r.commit(thread.Record{Checkpoint: c.Checkpoint()}); err != nil {
+	if err := inv.commit(thread.Record{Checkpoint: c.Checkpoint()}); err != nil {
 		return err
 	}
-	r.feed.publish(customEvent(agui.Compaction, map[string]any{
+	inv.publish(customEvent(agui.Compaction, map[string]any{
 		"message":      fmt.Sprintf("compacted the history from about %d to %d tokens", before+c.Tokens(outside...), after),
 		"tokensBefore": before + c.Tokens(outside...), "tokensAfter": after,
 		"dropped": len(dropped), "shortened": shortened, "summarised": summarise && len(dropped) > 0,

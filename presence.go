@@ -3,17 +3,16 @@ package freshet
 import (
 	"context"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/freshet-run/freshet/internal/lapse"
 	"github.com/freshet-run/freshet/thread"
 )
 
-// Processes speak to each other through notes in the store. Each holds the
-// time at which it lapses, so that nothing depends on its being removed.
+// Processes speak to each other through lapsing notes in the store.
 const (
 	heartbeatPrefix = "owner/"  // then the runtime's id
 	signalPrefix    = "signal/" // then a digest of the run, and "/cancel" or "/watch-ID"
@@ -22,21 +21,25 @@ const (
 // A presence is a runtime's part in one store. While it has runs there, it
 // keeps one heartbeat for all of them and looks for signals to them.
 type presence struct {
-	rt    *Runtime
-	store thread.Store
+	rt         *Runtime
+	store      thread.Store
+	beat, poll lapse.Repeater
 
-	mu         sync.Mutex
-	runners    map[*runner]bool // true if it is watched from another process
-	beat, poll *time.Timer      // nil while not scheduled or running
+	mu      sync.Mutex
+	runners map[*runner]bool // true if it is watched from another process
 }
 
 func (rt *Runtime) presenceOn(store thread.Store) *presence {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	if rt.presences[store] == nil {
-		rt.presences[store] = &presence{rt: rt, store: store, runners: map[*runner]bool{}}
+	p := rt.presences[store]
+	if p == nil {
+		p = &presence{rt: rt, store: store, runners: map[*runner]bool{}}
+		p.beat.Interval, p.beat.Task = rt.opts.HeartbeatTimeout/5, p.sendHeartbeat
+		p.poll.Interval, p.poll.Task = rt.pollInterval(), p.deliverSignals
+		rt.presences[store] = p
 	}
-	return rt.presences[store]
+	return p
 }
 
 // add needs no write: a run's lease vouches for its owner until the first beat.
@@ -44,56 +47,36 @@ func (p *presence) add(r *runner) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.runners[r] = false
-	p.repeat(&p.beat, p.rt.opts.HeartbeatTimeout/5, p.sendHeartbeat)
-	p.repeat(&p.poll, p.rt.pollInterval(), p.deliverSignals)
+	p.beat.Hold()
+	p.poll.Hold()
 }
 
 func (p *presence) remove(r *runner) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.runners, r)
+	p.beat.Release()
+	p.poll.Release()
 }
 
-// repeat calls task at intervals for as long as there are runs. It uses timers
-// rather than a goroutine so that an idle runtime has nothing to stop.
-func (p *presence) repeat(timer **time.Timer, interval time.Duration, task func(context.Context) error) {
-	if *timer != nil {
-		return
+func (p *presence) sendHeartbeat() {
+	timeout := p.rt.opts.HeartbeatTimeout
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	if err := lapse.Put(ctx, p.store, heartbeatPrefix+p.rt.id, timeout); err != nil {
+		p.rt.opts.Logger.Warn("the heartbeat could not be stored", "error", err)
 	}
-	*timer = time.AfterFunc(interval, func() {
-		p.mu.Lock()
-		idle := len(p.runners) == 0
-		if idle {
-			*timer = nil
-		}
-		p.mu.Unlock()
-		if idle {
-			return
-		}
-		ctx, cancel := context.WithTimeout(context.Background(), p.rt.opts.HeartbeatTimeout)
-		defer cancel()
-		err := task(ctx)
-
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if err != nil && len(p.runners) > 0 {
-			p.rt.opts.Logger.Warn("the store did not answer", "error", err)
-		}
-		(*timer).Reset(interval)
-	})
 }
 
-func (p *presence) sendHeartbeat(ctx context.Context) error {
-	return p.store.PutNote(ctx, lapsingNote(heartbeatPrefix+p.rt.id, p.rt.opts.HeartbeatTimeout))
-}
-
-func (p *presence) deliverSignals(ctx context.Context) error {
-	signals, _, err := readNotes(ctx, p.store, signalPrefix)
+func (p *presence) deliverSignals() {
+	ctx, cancel := context.WithTimeout(context.Background(), p.rt.opts.HeartbeatTimeout)
+	defer cancel()
+	signals, err := lapse.Current(ctx, p.store, signalPrefix)
 	if err != nil {
-		return err
+		return // the heartbeat reports a store that is away
 	}
 	cancelled, watched := map[string]bool{}, map[string]bool{}
-	for _, key := range signals {
+	for key := range signals {
 		run, kind, _ := strings.Cut(strings.TrimPrefix(key, signalPrefix), "/")
 		cancelled[run] = cancelled[run] || kind == "cancel"
 		watched[run] = watched[run] || kind != "cancel"
@@ -119,38 +102,11 @@ func (p *presence) deliverSignals(ctx context.Context) error {
 			r.setWatchedRemotely(watched[run])
 		}
 	}
-	return nil
 }
 
 // signalName includes the run's start because clients may repeat a run id.
 func signalName(threadID string, run *thread.Run) string {
 	return digest(threadID, run.RunID, strconv.FormatInt(run.Started.UnixMilli(), 10))
-}
-
-func lapsingNote(key string, after time.Duration) thread.Note {
-	return thread.Note{Key: key, Value: strconv.AppendInt(nil, time.Now().Add(after).UnixMilli(), 10)}
-}
-
-// readNotes returns the keys of the lapsing notes under prefix, sorted.
-func readNotes(ctx context.Context, store thread.Store, prefix string) (current, lapsed []string, err error) {
-	const page = 1000
-	for after := ""; ; {
-		notes, err := store.Notes(ctx, prefix, after, page)
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, note := range notes {
-			if until, _ := strconv.ParseInt(string(note.Value), 10, 64); until > time.Now().UnixMilli() {
-				current = append(current, note.Key)
-			} else {
-				lapsed = append(lapsed, note.Key)
-			}
-			after = note.Key
-		}
-		if len(notes) < page {
-			return current, lapsed, nil
-		}
-	}
 }
 
 func (rt *Runtime) lease() thread.Record {
@@ -165,8 +121,8 @@ func (rt *Runtime) ownerAlive(ctx context.Context, store thread.Store, run *thre
 	case run.Lease.Until > time.Now().UnixMilli():
 		return true, nil
 	default:
-		beating, _, err := readNotes(ctx, store, heartbeatPrefix+owner)
-		return slices.Contains(beating, heartbeatPrefix+owner), err
+		beating, err := lapse.Current(ctx, store, heartbeatPrefix+owner)
+		return beating[heartbeatPrefix+owner], err
 	}
 }
 
@@ -187,7 +143,7 @@ func (w *watcher) stay(ctx context.Context, run *thread.Run) error {
 		w.note = signalPrefix + signalName(w.key.id, run) + "/watch-" + newID()
 	}
 	w.renewed = time.Now()
-	return w.key.store.PutNote(ctx, lapsingNote(w.note, lifetime))
+	return lapse.Put(ctx, w.key.store, w.note, lifetime)
 }
 
 func (w *watcher) leave(ctx context.Context) {

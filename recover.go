@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/freshet-run/freshet/internal/lapse"
 	"github.com/freshet-run/freshet/thread"
 )
 
@@ -52,26 +52,20 @@ func (rt *Runtime) Recover(ctx context.Context) ([]*Run, error) {
 // orphans returns the threads whose runs seem to have no owner. It also clears
 // away the notes that have lapsed.
 func (rt *Runtime) orphans(ctx context.Context, store thread.Store) ([]string, error) {
-	beating, dead, err := readNotes(ctx, store, heartbeatPrefix)
+	beating, err := lapse.Sweep(ctx, store, heartbeatPrefix)
 	if err != nil {
 		return nil, err
 	}
-	_, stale, err := readNotes(ctx, store, signalPrefix)
-	if err != nil {
+	if _, err := lapse.Sweep(ctx, store, signalPrefix); err != nil {
 		return nil, err
-	}
-	for _, key := range append(dead, stale...) {
-		if err := store.DeleteNote(ctx, key); err != nil {
-			return nil, err
-		}
 	}
 	var ids []string
-	for head, err := range heads(ctx, store, thread.Query{Running: true}) {
+	for head, err := range thread.AllHeads(ctx, store, thread.Query{Running: true}) {
 		if err != nil {
 			return ids, err
 		}
 		agent := rt.Agent(head.Agent)
-		owned := head.Owner == rt.id || slices.Contains(beating, heartbeatPrefix+head.Owner)
+		owned := head.Owner == rt.id || beating[heartbeatPrefix+head.Owner]
 		if !owned && agent != nil && rt.storeOf(agent) == store {
 			ids = append(ids, head.ID)
 		}
@@ -123,7 +117,7 @@ func (rt *Runtime) takeOver(ctx context.Context, key threadKey, log *thread.Log,
 	case open.Lease.Owner != "" && open.Resumes >= maxResumes:
 		cause = fmt.Errorf("the run was interrupted %d times, and was given up", open.Resumes+1)
 	default:
-		signals, _, err := readNotes(ctx, key.store, cancelSignal(key.id, open))
+		signals, err := lapse.Current(ctx, key.store, cancelSignal(key.id, open))
 		if err != nil {
 			return nil, err
 		}
@@ -140,7 +134,7 @@ func (rt *Runtime) takeOver(ctx context.Context, key threadKey, log *thread.Log,
 	if open.Detached {
 		r.awaitClient()
 	}
-	if err := r.launch(nil); err != nil {
+	if err := r.launch(true, nil); err != nil {
 		return nil, err
 	}
 	rt.opts.Logger.Info("resumed a run", "thread", key.id, "run", open.RunID, "agent", agent.Name)
@@ -149,7 +143,7 @@ func (rt *Runtime) takeOver(ctx context.Context, key threadKey, log *thread.Log,
 
 // endOpen ends a run that nobody is writing.
 func endOpen(ctx context.Context, log *thread.Log, cause error) error {
-	addEnd(log, cause)
+	addEnd(log, endFor(cause))
 	_, err := log.Commit(ctx)
 	return err
 }
@@ -166,7 +160,7 @@ func (rt *Runtime) cancelOpen(ctx context.Context, key threadKey, log *thread.Lo
 	}
 	// The note lasts as long as the run can, in case its owner dies first.
 	lifetime := max(time.Until(time.UnixMilli(log.Run().Deadline)), rt.opts.HeartbeatTimeout)
-	if err := key.store.PutNote(ctx, lapsingNote(cancelSignal(key.id, log.Run()), lifetime)); err != nil {
+	if err := lapse.Put(ctx, key.store, cancelSignal(key.id, log.Run()), lifetime); err != nil {
 		return err
 	}
 	return sleep(ctx, rt.pollInterval())

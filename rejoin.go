@@ -1,6 +1,7 @@
 package freshet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,12 +20,13 @@ func (r *Run) rejoin(ctx context.Context, out *output) {
 		run     *thread.Run
 		sent    int // how many of the run's records
 		watcher = watcher{rt: r.rt, key: r.key}
+		stream  = &rejoined{emit: out.emit, announced: map[string]bool{}}
 		err     error
 	)
 	defer watcher.leave(ctx)
 	for live := r.runner; err == nil && !out.stopped; live = r.live() {
 		if live != nil {
-			live.rejoin(ctx, out, log == nil)
+			live.rejoin(ctx, out, stream)
 			return
 		}
 		if log != nil {
@@ -32,12 +34,10 @@ func (r *Run) rejoin(ctx context.Context, out *output) {
 				err = ErrMoved
 			}
 			for ; sent < len(run.Records); sent++ {
-				emitRecord(run.Records[sent], out.emit)
+				emitRecord(run.Records[sent], stream.send)
 			}
 		} else if log, run, err = r.rt.readWhole(ctx, r.key, r.ID); err == nil {
-			out.emit(item{event: startedEvent(r.ThreadID, run)})
-			restore(log, nil, out.emit)
-			sent = len(run.Records)
+			sent, err = len(run.Records), stream.restore(log, run, nil)
 		}
 		switch {
 		case err != nil:
@@ -60,59 +60,87 @@ func (r *Run) rejoin(ctx context.Context, out *output) {
 	}
 }
 
-func (o *output) fail(ctx context.Context, err error) {
-	if ctx.Err() != nil {
-		o.send(item{}, ctx.Err())
-	} else {
-		o.send(item{event: brokenOff(err)}, err)
-	}
-}
-
 // rejoin restores the thread as of this moment, and follows from there.
-func (r *runner) rejoin(ctx context.Context, out *output, opening bool) {
-	// Under both locks the log, the draft and the next event are in step.
+func (r *runner) rejoin(ctx context.Context, out *output, rejoined *rejoined) {
+	// Under both locks the log, the drafts and the next event are in step.
 	r.mu.Lock()
 	r.clientCame()
-	log := r.log.Committed()
+	log, over := r.log.Committed(), r.unwritable == errOver //nolint:errorlint // finish set this very value
 	r.feed.mu.Lock()
 	var l *listener
-	var open *openTurn
-	step, over := r.feed.step, r.unwritable == errOver //nolint:errorlint // finish set this very value
+	var scopes []openScope
 	if !over {
 		l = r.feed.listenLocked()
-		if d := r.feed.draft; d != nil {
-			open = &openTurn{d.message(), d.current, d.ended}
+		for _, s := range r.feed.scopes {
+			scopes = append(scopes, s.freeze())
 		}
 	}
 	r.feed.mu.Unlock()
 	r.mu.Unlock()
 
-	if opening {
-		out.emit(item{event: startedEvent(r.key.id, r.state)})
+	err := log.ReadAll(ctx)
+	if err == nil && log.Exists() {
+		err = rejoined.restore(log, log.Run(), scopes)
 	}
-	if err := log.ReadAll(ctx); err != nil {
-		out.fail(ctx, err)
-	}
-	restore(log, open, out.emit)
 	switch {
 	case !over:
-		if step != "" {
-			out.emit(item{event: stamped(agui.Event{Type: agui.StepStarted, StepName: step})})
+		if err != nil {
+			out.fail(ctx, err)
 		}
 		out.idle()
 		out.drain(ctx, r, l)
-	case r.lost != nil:
-		out.fail(ctx, r.lost)
+	case err != nil || r.lost != nil:
+		out.fail(ctx, cmp.Or(err, r.lost))
 	default:
 		out.send(item{event: finalEvent(r.key.id, r.state)}, errorOf(r.state.End))
 	}
 }
 
-// An openTurn is a draft at one moment.
+// An openScope is a scope at one moment.
+type openScope struct {
+	step *agui.Event // nil between steps
+	turn *openTurn
+}
+
+// An openTurn is a turn whose calls a rejoining client gets as a stream.
 type openTurn struct {
-	message llm.Message
+	thread.Item
+	values  []*agui.Event
 	current *agui.Event
 	ended   bool
+}
+
+func (s *scope) freeze() (open openScope) {
+	if s.step != "" {
+		open.step = s.stepEvent(agui.StepStarted)
+	}
+	if d := s.draft; d != nil {
+		open.turn = &openTurn{d.item(), slices.Clip(d.values), d.current, d.ended}
+	}
+	return open
+}
+
+// rejoined is what a rejoining stream has said so far.
+type rejoined struct {
+	emit      func(item)
+	started   bool
+	announced map[string]bool // the sub-agents that it has left open
+}
+
+func (s *rejoined) send(it item) {
+	switch id := it.event.SubagentRunID; it.event.Type {
+	case agui.SubagentStarted:
+		if s.announced[id] {
+			return
+		}
+		s.announced[id] = true
+	case agui.SubagentFinished, agui.SubagentError:
+		if !s.announced[id] {
+			return
+		}
+		delete(s.announced, id)
+	}
+	s.emit(it)
 }
 
 // restore emits the events that bring any client to where the thread stands.
@@ -120,44 +148,70 @@ type openTurn struct {
 // Text goes in a snapshot, which is right whatever the client already holds.
 // The calls of a step that is not over are streamed instead: that is how
 // clients learn of calls to run, and the only way to go on with half of one.
-func restore(log *thread.Log, open *openTurn, emit func(item)) {
-	messages := slices.Clone(log.Messages)
-	var results []llm.Message
+func (s *rejoined) restore(log *thread.Log, run *thread.Run, scopes []openScope) error {
+	state, err := log.State()
+	if err != nil {
+		return err
+	}
+	items := log.Transcript()
+	var turns []*openTurn
+	var results []thread.Record
 	if calls := log.OpenCalls(); len(calls) > 0 {
-		i, _ := log.Index(calls[0].MessageID)
-		messages, results, open = messages[:i], log.Messages[i+1:], &openTurn{message: log.Messages[i], ended: true}
+		at := slices.IndexFunc(items, func(it thread.Item) bool { return it.ID == calls[0].MessageID })
+		turns = append(turns, &openTurn{Item: items[at], ended: true})
+		items = append(items[:at+1], slices.DeleteFunc(items[at+1:], func(it thread.Item) bool {
+			if it.Invocation == "" {
+				results = append(results, thread.Record{Result: &thread.Result{Message: it.Message}})
+			}
+			return it.Invocation == ""
+		})...)
 	}
-	if open == nil {
-		emit(item{event: snapshotEvent(transcript.ToAGUI(messages))})
-		return
+	for _, scope := range scopes {
+		if scope.turn != nil {
+			turns, items = append(turns, scope.turn), append(items, scope.turn.Item)
+		}
+	}
+	messages := transcript.ToAGUI(items)
+	for i, m := range messages {
+		if m.ToolCalls != nil && slices.ContainsFunc(turns, func(t *openTurn) bool { return t.ID == m.ID }) {
+			messages[i].ToolCalls = nil
+		}
 	}
 
-	said, calls := open.message, open.message
-	isCall := func(p llm.Part) bool { return p.Type == llm.CallPart }
-	said.Parts = slices.DeleteFunc(slices.Clone(said.Parts), isCall)
-	calls.Parts = slices.DeleteFunc(slices.Clone(calls.Parts), func(p llm.Part) bool { return !isCall(p) })
-	emit(item{event: snapshotEvent(transcript.ToAGUI(append(messages, said)))})
-
-	d := &draft{id: open.message.ID, emit: emit}
-	replay(calls.Parts, d.write)
-	if open.ended {
-		d.end()
-	} else if open.current != nil {
-		d.open(open.current.Type)
+	if !s.started {
+		s.started = true
+		s.send(item{event: startedEvent(log.ID, run)})
+	}
+	for _, record := range run.Records {
+		if record.Enter != nil && slices.ContainsFunc(run.Entered, func(r thread.Record) bool { return r.Invocation == record.Invocation }) || record.Leave != nil {
+			s.send(item{event: recordEvent(record)})
+		}
+	}
+	s.send(item{event: snapshotEvent(messages)})
+	s.send(item{event: stateEvent(state)})
+	for _, scope := range scopes {
+		if scope.step != nil {
+			s.send(item{event: scope.step})
+		}
+	}
+	for _, turn := range turns {
+		turn.reopen(s.send)
 	}
 	for _, result := range results {
-		emit(item{event: resultEvent(result)})
+		s.send(item{event: recordEvent(result)})
 	}
+	return nil
 }
 
-// emitRecord streams a stored turn or result as if it were happening.
-func emitRecord(record thread.Record, emit func(item)) {
-	switch {
-	case record.Turn != nil:
-		d := &draft{id: record.Turn.Message.ID, emit: emit}
-		replay(record.Turn.Message.Parts, d.write)
+func (t *openTurn) reopen(emit func(item)) {
+	for _, value := range t.values {
+		emit(item{event: value})
+	}
+	d := &draft{id: t.ID, invocation: t.Invocation, emit: emit}
+	replay(slices.DeleteFunc(slices.Clone(t.Parts), func(p llm.Part) bool { return p.Type != llm.CallPart }), d.write)
+	if t.ended {
 		d.end()
-	case record.Result != nil:
-		emit(item{event: resultEvent(record.Result.Message)})
+	} else if t.current != nil {
+		d.open(t.current.Type, t.current.MessageID, nil)
 	}
 }

@@ -8,22 +8,26 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/tool"
 )
 
 // A FinishReason says why a run ended.
 type FinishReason string
 
-// The ways in which a run ends. Only the first two are successes.
+// The ways in which a run ends. Only the first three are successes.
 const (
 	FinishStop          FinishReason = "stop"
 	FinishToolCalls     FinishReason = "tool_calls" // with calls for the caller to answer
+	FinishInterrupt     FinishReason = "interrupt"  // with calls for the caller to approve
 	FinishMaxSteps      FinishReason = "max_steps"
 	FinishLength        FinishReason = "length"
 	FinishContentFilter FinishReason = "content_filter"
 	FinishTimeout       FinishReason = "timeout"
+	FinishBudget        FinishReason = "budget"
 	FinishCancelled     FinishReason = "cancelled"
 	FinishError         FinishReason = "error"
 )
@@ -45,10 +49,14 @@ type Result struct {
 	FinishReason FinishReason `json:"finishReason,omitzero"`
 	Error        string       `json:"error,omitzero"`
 
-	Input            string        `json:"input"`
-	Output           string        `json:"output"` // the last model turn's text
-	Reasoning        string        `json:"reasoning,omitzero"`
-	PendingToolCalls []PendingCall `json:"pendingToolCalls,omitempty"`
+	// Output is the last model turn's text. With a signature it is the JSON of
+	// OutputFields, which the result's own JSON has as an object. Likewise Input.
+	Input, Output             string         `json:"-"`
+	InputFields, OutputFields jsontext.Value `json:"-"`
+
+	Reasoning        string           `json:"reasoning,omitzero"`
+	PendingToolCalls []PendingCall    `json:"pendingToolCalls,omitempty"`
+	Interrupts       []agui.Interrupt `json:"interrupts,omitempty"`
 
 	ThreadID      string    `json:"threadId"`
 	RunID         string    `json:"runId"`
@@ -62,10 +70,15 @@ type Result struct {
 	ToolsExecuted     int        `json:"toolsExecuted"`
 	RetryCount        int        `json:"retryCount"`
 	Usage             Usage      `json:"usage"`
-	Notices           []string   `json:"notices,omitempty"`
+	// UsageByAgent divides Usage among the agent and its sub-agents, and
+	// ModelCalls among single calls.
+	UsageByAgent map[string]Usage `json:"usageByAgent,omitempty"`
+	ModelCalls   []ModelCall      `json:"modelCalls,omitempty"`
+	Notices      []string         `json:"notices,omitempty"`
 
 	Memory        bool          `json:"memory"`
 	Configuration Configuration `json:"configuration"`
+	Streaming     *Streaming    `json:"streaming,omitzero"` // with a webhook
 }
 
 // A PendingCall is a call for the caller to answer with a [ToolResult].
@@ -81,7 +94,9 @@ type PendingCall struct {
 type Step struct {
 	Type  string `json:"type"` // "reasoning", "text" or "tool"
 	Agent string `json:"agent"`
-	Text  string `json:"text,omitzero"`
+	// SubagentRunID names the invocation, if the agent is a sub-agent.
+	SubagentRunID string `json:"subagentRunId,omitzero"`
+	Text          string `json:"text,omitzero"`
 	*ToolStep
 }
 
@@ -123,46 +138,54 @@ func configurationOf(agent *Agent) Configuration {
 	}
 }
 
-// newResult reads a result off a run's records. agent is nil if it is unknown.
+// newResult reads a result off a run's records.
 func newResult(threadID string, run *thread.Run, agent *Agent) *Result {
-	if agent == nil {
-		agent = &Agent{}
-	}
 	ended := time.Now()
-	result := &Result{
-		Status: StatusRunning, ThreadID: threadID, RunID: run.RunID, Agent: run.Agent,
-		IntermediateSteps: []Step{}, Tools: []ToolInfo{}, Usage: totalUsage(run), PendingToolCalls: pendingCalls(run),
-	}
+	result := &Result{Status: StatusRunning, ThreadID: threadID, RunID: run.RunID, Agent: run.Agent, IntermediateSteps: []Step{}, Tools: []ToolInfo{}}
 	if end := run.End; end != nil {
 		result.Status, result.FinishReason, result.Error, result.Success = StatusFinished, FinishReason(end.Reason), end.Error, errorOf(end) == nil
-		ended = run.Ended
+		result.PendingToolCalls, result.Interrupts, ended = pendingCalls(end), end.Interrupts, run.Ended
 	}
 	result.Timestamp, result.ExecutionTime = ended.UTC().Truncate(time.Millisecond), ended.Sub(run.Started).Milliseconds()
 	_ = jsonx.Unmarshal(run.Settings, &result.Configuration) // an imported run has none
 	result.Configuration.SystemPrompt, result.Memory = agent.System, result.Configuration.MemoryType != MemoryNone
+	result.addUsage(run)
 
-	answers, last := answersOf(run), run.LastTurn()
+	last := run.LastTurn()
+	if last != nil {
+		result.Output, result.Model = last.Message.Text(), last.Message.Origin.String()
+		if last.Typed {
+			result.Output, result.OutputFields = string(last.Output), last.Output
+		}
+	}
+	agents, answers := agentNames(run), answersOf(run)
 	var reasoning []string
 	for _, record := range run.Records {
+		step := Step{Agent: agents[record.Invocation], SubagentRunID: record.Invocation}
 		switch turn := record.Turn; {
-		case record.Input != nil:
+		case record.Input != nil && record.Invocation == "":
 			if m := record.Input[len(record.Input)-1]; m.Role == llm.User {
 				result.Input = m.Text()
+				if fields := jsontext.Value(result.Input); run.Typed && fields.Kind() == '{' && fields.IsValid() {
+					result.InputFields = fields
+				}
 			}
 		case record.Spend != nil && record.Spend.Retried:
 			result.RetryCount++
+		case record.Result != nil && record.Result.Call != nil:
+			result.addCall(step, *record.Result.Call, record.Result, agent)
 		case turn != nil:
-			result.Output, result.Model = turn.Message.Text(), turn.Message.Origin.String()
 			result.Notices = append(result.Notices, turn.Notices...)
-			if text := turn.Message.Reasoning(); text != "" {
+			if text := turn.Message.Reasoning(); result.addText(step, "reasoning", text) && record.Invocation == "" {
 				reasoning = append(reasoning, text)
-				result.IntermediateSteps = append(result.IntermediateSteps, Step{Type: "reasoning", Agent: run.Agent, Text: text})
 			}
-			if result.Output != "" && (turn != last || turn.Finish == llm.FinishToolCalls) {
-				result.IntermediateSteps = append(result.IntermediateSteps, Step{Type: "text", Agent: run.Agent, Text: result.Output})
+			if !turn.Typed && (turn != last || turn.Finish == llm.FinishToolCalls) {
+				result.addText(step, "text", turn.Message.Text())
 			}
 			for _, call := range turn.Message.Calls() {
-				result.addCall(call, answers[call.ID], agent)
+				if answer := answers[call.ID]; answer != nil {
+					result.addCall(step, call, answer, agent)
+				}
 			}
 		}
 	}
@@ -170,54 +193,58 @@ func newResult(threadID string, run *thread.Run, agent *Agent) *Result {
 	return result
 }
 
-func (r *Result) addCall(call llm.ToolCall, answer *thread.Result, agent *Agent) {
-	if answer == nil {
-		return
+func (r *Result) addText(step Step, kind, text string) bool {
+	if text != "" {
+		step.Type, step.Text = kind, text
+		r.IntermediateSteps = append(r.IntermediateSteps, step)
 	}
+	return text != ""
+}
+
+func (r *Result) addCall(step Step, call llm.ToolCall, answer *thread.Result, agent *Agent) {
 	args, _ := call.Object()
-	r.IntermediateSteps = append(r.IntermediateSteps, Step{Type: "tool", Agent: r.Agent, ToolStep: &ToolStep{
+	step.Type, step.ToolStep = "tool", &ToolStep{
 		ToolCallID: call.ID, ToolName: call.Name, ToolArgs: args,
 		ToolResult: answer.Message.Text(), IsError: answer.Message.IsError, DurationMs: answer.Duration,
-	}})
-	if !answer.Ran {
+	}
+	if r.IntermediateSteps = append(r.IntermediateSteps, step); !answer.Ran {
 		return
 	}
 	r.ToolsExecuted++
-	info := ToolInfo{Name: call.Name}
-	if t := findTool(agent.Tools, call.Name); t != nil {
-		info.Description = t.Description
-	}
-	if !slices.Contains(r.Tools, info) {
-		r.Tools = append(r.Tools, info)
+	if !slices.ContainsFunc(r.Tools, func(info ToolInfo) bool { return info.Name == call.Name }) {
+		r.Tools = append(r.Tools, ToolInfo{call.Name, cmp.Or(agent.toolOf(step.Agent, call.Name), &tool.Tool{}).Description})
 	}
 }
 
-// answersOf returns a run's results by call id.
+// answersOf returns, by call id, the results that answer a run's calls as the
+// model made them.
 func answersOf(run *thread.Run) map[string]*thread.Result {
 	answers := map[string]*thread.Result{}
 	for _, record := range run.Records {
-		if record.Result != nil {
+		if record.Result != nil && record.Result.Call == nil {
 			answers[record.Result.Message.CallID] = record.Result
 		}
 	}
 	return answers
 }
 
-// pendingCalls returns the calls that a run left for its caller.
-func pendingCalls(run *thread.Run) []PendingCall {
-	last := run.LastTurn()
-	if run.End == nil || FinishReason(run.End.Reason) != FinishToolCalls || last == nil {
-		return nil
+// agentNames returns the agent of each invocation in a run.
+func agentNames(run *thread.Run) map[string]string {
+	names := map[string]string{"": run.Agent}
+	for _, record := range run.Records {
+		if record.Enter != nil {
+			names[record.Invocation] = record.Enter.Agent
+		}
 	}
+	return names
+}
+
+func pendingCalls(end *thread.End) []PendingCall {
 	var pending []PendingCall
-	answers := answersOf(run)
-	for _, call := range last.Message.Calls() {
-		if answers[call.ID] == nil {
-			args, ok := call.Object()
-			pending = append(pending, PendingCall{ID: call.ID, Name: call.Name, Arguments: args})
-			if !ok {
-				pending[len(pending)-1].RawArguments = call.Arguments
-			}
+	for _, call := range end.Pending {
+		args, ok := call.Object()
+		if pending = append(pending, PendingCall{ID: call.ID, Name: call.Name, Arguments: args}); !ok {
+			pending[len(pending)-1].RawArguments = call.Arguments
 		}
 	}
 	return pending
@@ -225,7 +252,7 @@ func pendingCalls(run *thread.Run) []PendingCall {
 
 // errorOf returns a [*RunError] unless end is a success.
 func errorOf(end *thread.End) error {
-	if reason := FinishReason(end.Reason); reason != FinishStop && reason != FinishToolCalls {
+	if reason := FinishReason(end.Reason); reason != FinishStop && reason != FinishToolCalls && reason != FinishInterrupt {
 		return &RunError{reason, end.Error}
 	}
 	return nil

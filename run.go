@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"os"
 	"sync/atomic"
 
 	"github.com/freshet-run/freshet/agui"
@@ -17,6 +16,7 @@ import (
 type Run struct {
 	ThreadID string
 	ID       string
+	Agent    string
 
 	rt     *Runtime
 	key    threadKey
@@ -25,7 +25,7 @@ type Run struct {
 }
 
 func (r *runner) handle() *Run {
-	return &Run{ThreadID: r.key.id, ID: r.state.RunID, rt: r.rt, key: r.key, runner: r}
+	return &Run{ThreadID: r.key.id, ID: r.state.RunID, Agent: r.state.Agent, rt: r.rt, key: r.key, runner: r}
 }
 
 // existing returns a handle on a run in a log, or nil for nil.
@@ -33,7 +33,7 @@ func (rt *Runtime) existing(key threadKey, run *thread.Run) *Run {
 	if run == nil {
 		return nil
 	}
-	handle := &Run{ThreadID: key.id, ID: run.RunID, rt: rt, key: key}
+	handle := &Run{ThreadID: key.id, ID: run.RunID, Agent: run.Agent, rt: rt, key: key}
 	handle.runner = handle.live()
 	return handle
 }
@@ -70,60 +70,6 @@ func (r *Run) Batched(ctx context.Context, flush func() error) iter.Seq2[agui.Ev
 	}
 }
 
-// An output is the loop body of someone who ranges over a run's events.
-type output struct {
-	yield   func(agui.Event, error) bool
-	flush   func() error
-	stopped bool
-	stalled bool // it stopped because writing timed out, which is not leaving
-}
-
-func (o *output) send(it item, err error) {
-	if o.stopped {
-		return
-	}
-	var event agui.Event
-	if it.event != nil {
-		event = *it.event
-		event.Delta = it.delta
-	}
-	o.stopped = !o.yield(event, err) || err != nil
-}
-
-func (o *output) emit(it item) { o.send(it, nil) }
-
-func (o *output) idle() {
-	if o.flush != nil && !o.stopped {
-		err := o.flush()
-		o.stopped, o.stalled = err != nil, errors.Is(err, os.ErrDeadlineExceeded)
-	}
-}
-
-// drain passes on what l hears until the run ends or the output stops.
-func (o *output) drain(ctx context.Context, r *runner, l *listener) {
-	defer func() {
-		if l.leave() && !o.stalled {
-			r.clientLeft()
-		}
-	}()
-	var items []item
-	for !o.stopped {
-		var ended bool
-		var err error
-		if items, ended, err = l.take(ctx, items); len(items) == 0 {
-			o.send(item{}, err)
-			return
-		}
-		for _, it := range items[:len(items)-1] {
-			o.emit(it)
-		}
-		if o.send(items[len(items)-1], err); ended {
-			return
-		}
-		o.idle()
-	}
-}
-
 // Wait returns the run's result once it has ended. If the run did not succeed,
 // a [*RunError] comes with the result. Any other error comes without one, and
 // means that the run's end is not known.
@@ -138,14 +84,14 @@ func (r *Run) Wait(ctx context.Context) (*Result, error) {
 			if live.lost != nil {
 				return nil, live.lost
 			}
-			return newResult(r.ThreadID, live.state, live.agent), errorOf(live.state.End)
+			return r.result(ctx, live.state), errorOf(live.state.End)
 		}
 		_, run, err := r.rt.findRun(ctx, r.key, r.ID)
 		if err != nil {
 			return nil, err
 		}
 		if run.End != nil {
-			return newResult(r.ThreadID, run, r.rt.Agent(run.Agent)), errorOf(run.End)
+			return r.result(ctx, run), errorOf(run.End)
 		}
 		if err := r.rt.pause(ctx); err != nil {
 			return nil, err
@@ -157,21 +103,37 @@ func (r *Run) Wait(ctx context.Context) (*Result, error) {
 func (r *Run) Progress(ctx context.Context) (*Result, error) {
 	live := cmp.Or(r.live(), r.runner)
 	if live != nil && live.isOver() && live.lost == nil {
-		return newResult(r.ThreadID, live.state, live.agent), nil
+		return r.result(ctx, live.state), nil
 	}
 	if live == nil || live.isOver() {
 		_, run, err := r.rt.findRun(ctx, r.key, r.ID)
 		if err != nil {
 			return nil, err
 		}
-		return newResult(r.ThreadID, run, r.rt.Agent(run.Agent)), nil
+		return r.result(ctx, run), nil
 	}
-	result := newResult(r.ThreadID, live.stored().Run(), live.agent)
+	result := r.result(ctx, live.stored().Run())
 	if text := live.feed.draftText(); text != "" && result.Status == StatusRunning {
 		result.Output = text
 	}
 	return result, nil
 }
+
+// result reads the result off a view of the run.
+func (r *Run) result(ctx context.Context, run *thread.Run) *Result {
+	agent := r.rt.Agent(run.Agent)
+	if r.runner != nil {
+		agent = r.runner.agent
+	}
+	result := newResult(r.ThreadID, run, cmp.Or(agent, &Agent{}))
+	if agent != nil && agent.Observer != nil {
+		result.Streaming = agent.Observer.Report(ctx, r)
+	}
+	return result
+}
+
+// Store returns the store that keeps the run's thread.
+func (r *Run) Store() thread.Store { return r.key.store }
 
 // Cancel stops the run, wherever it is going on, and returns when it has
 // ended. It does nothing to a run that is over.

@@ -37,6 +37,10 @@ type Options struct {
 	// Retention is how long [Runtime.Maintain] keeps a thread after its last
 	// run. Zero keeps it for ever.
 	Retention time.Duration
+
+	// MediaURL says where callers can fetch media that a tool has generated and
+	// the runtime has stored. The default is its path in package server's API.
+	MediaURL func(Media) (string, error)
 }
 
 // A Runtime runs agents. It is safe for concurrent use, and any number of
@@ -64,6 +68,9 @@ func New(opts *Options) *Runtime {
 	rt.opts.Logger = cmp.Or(rt.opts.Logger, slog.Default())
 	rt.opts.HeartbeatTimeout = cmp.Or(rt.opts.HeartbeatTimeout, DefaultHeartbeatTimeout)
 	rt.opts.DisconnectGrace = cmp.Or(rt.opts.DisconnectGrace, DefaultDisconnectGrace)
+	if rt.opts.MediaURL == nil {
+		rt.opts.MediaURL = func(m Media) (string, error) { return m.Path(), nil }
+	}
 	return rt
 }
 

@@ -71,10 +71,14 @@ func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, i
 		return nil, err
 	case change.repeat:
 		return rt.existing(ticket.key, log.Run()), nil
-	case len(change.messages) == 0 && len(in.Messages) == 0:
+	case len(change.messages) == 0 && len(in.Messages) == 0 && len(in.Resume) == 0:
 		return nil, errEmptyPrompt
 	case slices.ContainsFunc(change.messages[max(len(change.messages)-1, 0):], isEmptyPrompt):
 		return nil, errEmptyPrompt
+	}
+	switch err := agent.checkTyped(change.messages); {
+	case err != nil:
+		return nil, err
 	case !turn.mine:
 		return nil, waitForLocal(ctx, turn, agent)
 	case log.Status() == thread.Running:
@@ -144,16 +148,16 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 	if err := checkAnswers(log, in.ToolResults); err != nil {
 		return nil, err
 	}
-	// A client that sends only what is new has no copy that could have drifted.
-	sentCopy := log.Exists() && agent.History != HistoryClient &&
-		slices.ContainsFunc(in.Messages, func(m llm.Message) bool { return m.Role == llm.Assistant || knows(log, m) })
-
-	header := forwardedHeader(agent.Tools, in.Header)
+	if err := change.checkInterrupts(log); err != nil {
+		return nil, err
+	}
+	isNew := !log.Exists()
+	header := forwardedHeader(agent, in.Header)
 	settings, err := jsonx.Marshal(configurationOf(agent))
 	if err != nil {
 		return nil, err
 	}
-	log.Add(thread.Record{Start: &thread.Start{
+	start := &thread.Start{
 		RunID:       in.RunID,
 		Agent:       agent.Name,
 		Deadline:    time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout)).UnixMilli(),
@@ -164,8 +168,13 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 		Tools:       in.Tools,
 		Context:     in.Context,
 		Settings:    settings,
-	}}, rt.lease())
-	if err := addChange(log, change); err != nil {
+		Typed:       agent.Signature != nil,
+	}
+	if err := change.stage(log, start, rt.lease()); err != nil {
+		return nil, err
+	}
+	state, err := stageState(log, agent, in, isNew)
+	if err != nil {
 		return nil, err
 	}
 
@@ -178,32 +187,40 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 	if !in.Background {
 		run.first.Store(r.feed.listen())
 	}
-	var prelude func() error
-	if sentCopy && drifted(log, in.Messages) {
-		held := in.Messages
-		prelude = func() error { return r.resync(held) }
+	var held []llm.Message
+	if change.held != nil && drifted(log, change.held) {
+		held = change.held
 	}
-	if err := r.launch(prelude); err != nil {
+	if err := r.launch(false, func() error { return r.resync(held, state) }); err != nil {
 		return nil, err
 	}
 	return run, nil
 }
 
-// addChange stages what an input brings. Calls that it leaves unanswered are
-// closed, so that none that a client made up is ever run.
-func addChange(log *thread.Log, change change) error {
-	if change.rewind != nil {
-		log.Add(thread.Record{Rewind: change.rewind})
+// stage opens a run with what its input brings.
+func (c *change) stage(log *thread.Log, start *thread.Start, lease thread.Record) error {
+	answers := leadingResults(c.messages)
+	rest := c.messages[len(answers):]
+	if len(c.decisions) > 0 {
+		start.Deferred, rest = rest, nil
 	}
-	answers := leadingResults(change.messages)
-	for _, messages := range [][]llm.Message{answers, change.messages[len(answers):]} {
+	log.Add(thread.Record{Start: start}, lease)
+	if c.rewind != nil {
+		log.Add(thread.Record{Rewind: c.rewind})
+	}
+	log.Add(c.decisions...)
+	for _, messages := range [][]llm.Message{answers, rest} {
 		if len(messages) > 0 {
 			log.Add(thread.Record{Input: messages})
 		}
-		closeCalls(log, "the call was not answered")
+		// This also keeps a call that a client made up from ever being run.
+		if len(c.decisions) == 0 {
+			closeCalls(log, "", "the call was not answered")
+		}
 	}
+
 	for _, m := range slices.Backward(log.Messages) {
-		if m.Role != llm.Assistant {
+		if m.Role != llm.Assistant || len(c.decisions) > 0 {
 			return nil
 		}
 		if !thread.IsEmpty(m) {

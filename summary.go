@@ -25,27 +25,27 @@ const (
 // summarise folds messages into a summary of about room tokens, reading them
 // in pieces that fit the budget. A failure that may pass is returned as the
 // attempt's own. One that would recur on every turn costs the summary instead.
-func (r *runner) summarise(a *attempt, summary string, messages []llm.Message, room, budget int) (string, error) {
+func (inv *invocation) summarise(a *attempt, summary string, messages []llm.Message, room, budget int) (string, error) {
 	pieces := thread.SplitText(describe(messages), max((budget/2)>>a.overflows, 100))
 	if len(pieces) > maxSummaryCalls {
 		pieces = pieces[len(pieces)-maxSummaryCalls:]
-		r.announce("the oldest part of the history was too long to summarise, and was left out")
+		inv.announce("the oldest part of the history was too long to summarise, and was left out")
 	}
 	for _, piece := range pieces {
 		if summary != "" {
 			piece = "Earlier summary:\n" + summary + "\n\nWhat followed:\n" + piece
 		}
 		request := &llm.Request{System: fmt.Sprintf(summaryPrompt, min(max(room/2, 20), 1000)), Messages: []llm.Message{llm.Text(llm.User, piece)}}
-		response, err := a.model.Stream(r.work, request, func(llm.Delta) {})
+		response, err := a.model.Stream(inv.work, request, func(llm.Delta) {})
 		var failure *llm.Error
 		if err != nil && (!errors.As(err, &failure) || failure.Overflow || !isRefusal(failure)) {
 			a.response.Usage = response.Usage
 			return "", err
 		}
-		r.add(thread.Record{Spend: &thread.Spend{Origin: a.model.Info().Origin, Usage: priced(response.Usage, a.model), Free: err != nil}})
+		inv.add(thread.Record{Spend: &thread.Spend{Origin: a.model.Info().Origin, Usage: priced(response.Usage, a.model), Free: err != nil}})
 		text := strings.TrimSpace(llm.Message{Parts: response.Parts}.Text())
 		if err != nil || text == "" || response.Finish == llm.FinishContentFilter {
-			r.announce("the model would not summarise a part of the history, which was left out")
+			inv.announce("the model would not summarise a part of the history, which was left out")
 			continue
 		}
 		fitted := thread.Context{Summary: text}

@@ -5,8 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/transcript"
@@ -30,7 +31,7 @@ type Thread struct {
 	Title    string         `json:"title"`
 	Status   thread.Status  `json:"status"`
 	Messages []agui.Message `json:"messages"`
-	State    map[string]any `json:"state"`
+	State    jsontext.Value `json:"state"`
 	Runs     []*Result      `json:"runs"`
 }
 
@@ -40,9 +41,13 @@ func (t *Threads) Get(ctx context.Context, id string) (*Thread, error) {
 	if err != nil {
 		return nil, err
 	}
-	whole := &Thread{ID: id, Title: log.Title, Status: log.Status(), Messages: transcript.ToAGUI(log.Messages), State: map[string]any{}, Runs: []*Result{}}
+	state, err := log.State()
+	if err != nil {
+		return nil, err
+	}
+	whole := &Thread{ID: id, Title: log.Title, Status: log.Status(), Messages: transcript.ToAGUI(log.Transcript()), State: state, Runs: []*Result{}}
 	for _, run := range log.Runs {
-		whole.Runs = append(whole.Runs, newResult(id, run, t.rt.Agent(run.Agent)))
+		whole.Runs = append(whole.Runs, t.rt.existing(threadKey{t.store, id}, run).result(ctx, run))
 	}
 	return whole, nil
 }
@@ -74,7 +79,7 @@ func (t *Threads) Delete(ctx context.Context, id string) error {
 		case run.End == nil:
 			err = t.rt.existing(key, run).Cancel(ctx)
 		default:
-			if err = t.store.Delete(ctx, id, log.Seq()+1); err == nil {
+			if err = t.erase(ctx, log); err == nil {
 				return nil
 			}
 		}
@@ -88,13 +93,13 @@ func (t *Threads) Delete(ctx context.Context, id string) error {
 // how many there were.
 func (t *Threads) Expire(ctx context.Context, before time.Time) (deleted int, err error) {
 	var errs []error
-	for head, err := range heads(ctx, t.store, thread.Query{UpdatedBefore: before}) {
+	for head, err := range thread.AllHeads(ctx, t.store, thread.Query{UpdatedBefore: before}) {
 		if err != nil {
 			return deleted, err
 		}
 		log, err := thread.Open(ctx, t.store, head.ID)
 		if err == nil && log.Exists() && log.Run().End != nil && log.Run().Ended.Before(before) {
-			if err = t.store.Delete(ctx, head.ID, log.Seq()+1); err == nil {
+			if err = t.erase(ctx, log); err == nil {
 				deleted++
 			}
 		}
@@ -105,25 +110,20 @@ func (t *Threads) Expire(ctx context.Context, before time.Time) (deleted int, er
 	return deleted, errors.Join(errs...)
 }
 
-// heads yields every row that a query selects.
-func heads(ctx context.Context, store thread.Store, query thread.Query) iter.Seq2[thread.Head, error] {
-	return func(yield func(thread.Head, error) bool) {
-		for query.Limit = 500; ; {
-			page, next, err := store.List(ctx, query)
-			if err != nil {
-				yield(thread.Head{}, err)
-				return
-			}
-			for _, head := range page {
-				if !yield(head, nil) {
-					return
-				}
-			}
-			if query.Cursor = next; next == "" {
-				return
-			}
+// erase deletes a thread as far as log has seen it, and what is kept beside it.
+func (t *Threads) erase(ctx context.Context, log *thread.Log) error {
+	if err := t.store.Delete(ctx, log.ID, log.Seq()+1); err != nil {
+		return err
+	}
+	for note, err := range thread.AllNotes(ctx, t.store, thread.NotePrefix(log.ID), 16) {
+		if err == nil {
+			err = t.store.DeleteNote(ctx, note.Key)
+		}
+		if err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // findRun reads a thread back to the run with that id, or to its latest run if

@@ -1,105 +1,113 @@
 package freshet
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
-	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/signature"
 	"github.com/freshet-run/freshet/thread"
-)
-
-const (
-	// maxOverflows is how often one step compacts because the provider found
-	// the request too long. Each time leaves about a third.
-	maxOverflows = 4
-	// fallbackPatience is the longest Retry-After that is obeyed while there
-	// is another model to try.
-	fallbackPatience = 30 * time.Second
 )
 
 // An attempt is one try at a model's turn.
 type attempt struct {
-	id        string // of the message that it writes
-	model     llm.Model
-	overflows int // how often the step's request has been too long
+	id         string // of the message that it writes
+	model      llm.Model
+	overflows  int           // how often the step's request has been too long
+	correction []llm.Message // of the last attempt, if that did not fit the signature
 
 	estimate int // of the request's tokens
 	draft    *draft
 	response llm.Response
+	output   jsontext.Value // with a signature
 }
 
 // callModel gets the model's next turn into the log, through retries and
 // fallbacks. If it fails for good, the log keeps the text that there was.
-func (r *runner) callModel() error {
-	r.feed.beginStep("step-" + strconv.Itoa(r.state.Turns+1))
-	policy := retryPolicy{r: r}
-	a := &attempt{id: newID(), model: r.currentModel()}
+func (inv *invocation) callModel() error {
+	inv.scope.beginStep("step-" + strconv.Itoa(inv.conversation.Turns+1))
+	policy := retryPolicy{inv: inv}
+	a := &attempt{id: newID(), model: inv.currentModel()}
 	for {
-		err := r.try(a)
+		err := inv.try(a)
 		if err == nil {
-			return r.keep(a, a.response.Finish)
+			return inv.keep(a, a.response.Finish)
 		}
-		if r.work.Err() != nil {
-			err = context.Cause(r.work)
+		if inv.work.Err() != nil {
+			err = context.Cause(inv.work)
 		}
 		if errors.Is(err, ErrShutdown) {
-			r.add(a.spend(false))
+			inv.add(a.spend(false))
 			return err
 		}
 		wait, again := policy.next(err)
 		if !again {
-			return errors.Join(r.keep(a, ""), policy.explain(err))
+			return errors.Join(inv.keep(a, ""), policy.explain(err))
 		}
 
-		next := &attempt{id: newID(), model: r.currentModel(), overflows: policy.overflows}
-		if err := r.commit(a.spend(true)); err != nil {
+		next := &attempt{id: newID(), model: inv.currentModel(), overflows: policy.overflows, correction: a.correction}
+		if invalid, ok := errors.AsType[*invalidReply](err); ok {
+			next.correction = invalid.correction()
+		}
+		if err := inv.commit(a.spend(true)); err != nil {
 			return err
 		}
-		if err := r.discard(a.draft, next.id); err != nil {
+		if err := inv.discard(a.draft, next.id); err != nil {
 			return err
 		}
-		r.feed.publish(customEvent(agui.Retry, map[string]any{"message": err.Error(), "model": next.model.Info().String(), "delayMs": wait.Milliseconds()}))
-		if err := sleep(r.work, wait); err != nil {
+		inv.publish(customEvent(agui.Retry, map[string]any{"message": err.Error(), "model": next.model.Info().String(), "delayMs": wait.Milliseconds()}))
+		if err := sleep(inv.work, wait); err != nil {
+			return err
+		}
+		if err := inv.checkBudget(); err != nil {
 			return err
 		}
 		a = next
 	}
 }
 
-func (r *runner) currentModel() llm.Model {
-	if r.model == 0 {
-		return r.agent.Model
+func (inv *invocation) currentModel() llm.Model {
+	if inv.model == 0 {
+		return inv.agent.Model
 	}
-	return r.agent.Fallback[r.model-1]
+	return inv.agent.Fallback[inv.model-1]
 }
 
-func (r *runner) try(a *attempt) error {
-	a.draft = &draft{id: a.id, callID: r.uniqueCallID}
-	request, err := r.request(a)
+func (inv *invocation) try(a *attempt) error {
+	a.draft = &draft{id: a.id, invocation: inv.id, callID: inv.run.uniqueCallID}
+	request, err := inv.request(a)
 	if err != nil {
 		return err
 	}
-	r.feed.open(a.draft)
-	a.response, err = a.model.Stream(r.work, request, r.feed.write)
-	if err == nil && a.draft.isEmpty() {
-		replay(a.response.Parts, r.feed.write) // from a model that does not stream
+	var parser *signature.Parser
+	if inv.agent.Signature != nil {
+		parser = a.draft.parseFields(inv.agent.Signature)
 	}
-	r.feed.endDraft()
+	write := inv.scope.open(a.draft)
+	a.response, err = a.model.Stream(inv.work, request, write)
+	if err == nil && a.draft.isEmpty() {
+		replay(a.response.Parts, write) // from a model that does not stream
+	}
+	inv.scope.update(func() {
+		if parser != nil && err == nil && a.response.Finish == llm.FinishStop && len(a.draft.calls) == 0 {
+			if a.output, err = parser.Close(); err != nil {
+				err = &invalidReply{a.draft.text.String(), err}
+			}
+		}
+		a.draft.end()
+	})
 	return err
 }
 
 // keep stages an attempt as the model's turn. finish is empty if it failed.
-func (r *runner) keep(a *attempt, finish llm.Finish) error {
-	message := a.draft.message()
+func (inv *invocation) keep(a *attempt, finish llm.Finish) error {
+	streamed := a.draft.item()
+	message := streamed.Message
 	if finish != "" {
 		message.Parts = slices.Clone(a.response.Parts)
 	}
@@ -122,17 +130,20 @@ func (r *runner) keep(a *attempt, finish llm.Finish) error {
 		message.Parts = slices.DeleteFunc(message.Parts, func(p llm.Part) bool { return p.Type == llm.CallPart })
 	}
 
-	if finish == "" && len(message.Parts) == 0 {
-		r.add(a.spend(false))
+	turn := &thread.Turn{Message: message, Finish: finish, Usage: a.usage(), Estimate: a.estimate, Notices: inv.announce(a.response.Notices...)}
+	if turn.Typed = streamed.Turn.Typed; calls == 0 {
+		// Without a whole output, it keeps the text fields as far as they got.
+		turn.Output, turn.TextFields = streamed.Turn.Output, streamed.Turn.TextFields
+		if a.output != nil {
+			turn.Output = a.output
+		}
+	}
+	if finish == "" && len(a.draft.calls) == 0 && len(message.Parts) == 0 {
+		inv.add(a.spend(false))
 	} else {
-		r.add(thread.Record{Turn: &thread.Turn{
-			Message: message, Finish: finish, Usage: a.usage(), Estimate: a.estimate, Notices: r.announce(a.response.Notices...),
-		}})
+		inv.add(thread.Record{Turn: turn})
 	}
-	if calls < len(a.draft.calls) {
-		return r.withdrawCalls(a.draft, message)
-	}
-	return nil
+	return inv.withdraw(a.draft, turn)
 }
 
 func (a *attempt) spend(retried bool) thread.Record {
@@ -155,14 +166,11 @@ func priced(usage *llm.Usage, model llm.Model) *llm.Usage {
 
 // announce tells listeners of the notices that are new in this run, and
 // returns them.
-func (r *runner) announce(notices ...string) (fresh []string) {
+func (inv *invocation) announce(notices ...string) (fresh []string) {
 	for _, notice := range notices {
-		if r.noticed == nil {
-			r.noticed = map[string]bool{}
-		}
-		if !r.noticed[notice] {
-			r.noticed[notice], fresh = true, append(fresh, notice)
-			r.feed.publish(customEvent(agui.Notice, map[string]any{"message": notice}))
+		if _, known := inv.run.noticed.LoadOrStore(notice, true); !known {
+			fresh = append(fresh, notice)
+			inv.publish(customEvent(agui.Notice, map[string]any{"message": notice}))
 		}
 	}
 	return fresh
@@ -170,79 +178,12 @@ func (r *runner) announce(notices ...string) (fresh []string) {
 
 // uniqueCallID returns the provider's id for a call, or a new one where
 // clients could confuse it with another: some servers number each turn's
-// calls from zero, and some give no ids.
+// calls from zero, and some give no ids. The feed's mutex is held.
 func (r *runner) uniqueCallID(id string) string {
-	if r.callIDs == nil {
-		r.callIDs = map[string]bool{"": true}
-		for _, m := range r.log.Messages {
-			for _, call := range m.Calls() {
-				r.callIDs[call.ID] = true
-			}
-		}
-	}
 	const shortestRandomID = 8
-	if r.callIDs[id] || len(id) < shortestRandomID && r.log.HasCheckpoint() {
+	if id == "" || r.callIDs[id] || len(id) < shortestRandomID && r.hasUnreadCalls {
 		id = "call_" + newID()
 	}
 	r.callIDs[id] = true
 	return id
-}
-
-// A retryPolicy decides what follows the failed attempts of one step.
-type retryPolicy struct {
-	r                  *runner
-	retries, overflows int // on the current model
-	attempts           int
-	backoff            *backoff.ExponentialBackOff
-}
-
-// next returns how long to wait before another attempt, moving the run on to
-// its next model if this one is no use.
-func (p *retryPolicy) next(err error) (wait time.Duration, again bool) {
-	r := p.r
-	if r.work.Err() != nil {
-		return 0, false
-	}
-	p.attempts++
-	hasFallback := r.model < len(r.agent.Fallback)
-	var failure *llm.Error
-	switch {
-	case !errors.As(err, &failure):
-	case failure.Overflow && p.overflows < maxOverflows && r.canShrink():
-		p.overflows++
-		return 0, true
-	case failure.Retryable && p.retries < cmp.Or(r.agent.MaxRetries, DefaultMaxRetries):
-		if p.retries++; p.retries == 1 {
-			p.backoff = &backoff.ExponentialBackOff{InitialInterval: 500 * time.Millisecond, Multiplier: 2, MaxInterval: 30 * time.Second, RandomizationFactor: 0.25}
-			p.backoff.Reset()
-		}
-		wait = cmp.Or(failure.RetryAfter, p.backoff.NextBackOff())
-		if wait < time.Until(time.UnixMilli(r.state.Deadline)) && (wait <= fallbackPatience || !hasFallback) {
-			return wait, true
-		}
-	}
-	if hasFallback {
-		r.model, p.retries, p.overflows = r.model+1, 0, 0
-	}
-	return 0, hasFallback
-}
-
-// explain adds to a model's last error what the user cannot see from it.
-func (p *retryPolicy) explain(err error) error {
-	var failure *llm.Error
-	switch {
-	case !errors.As(err, &failure):
-	case failure.Overflow:
-		return fmt.Errorf("%w (the request is too long for the model even without the thread's history)", err)
-	case failure.RetryAfter > time.Until(time.UnixMilli(p.r.state.Deadline)):
-		return fmt.Errorf("%w (the provider asks to wait %v, longer than the run has left)", err, failure.RetryAfter)
-	case p.attempts > 1:
-		return fmt.Errorf("%w (tried %d times)", err, p.attempts)
-	}
-	return err
-}
-
-// isRefusal reports whether the provider objected to what the request held.
-func isRefusal(err *llm.Error) bool {
-	return !err.Retryable && slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity}, err.Status)
 }

@@ -1,15 +1,17 @@
 package freshet
 
 import (
-	"iter"
+	"fmt"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
 )
 
-// Usage adds up every model call of a run, summaries and failed attempts too.
+// Usage adds up model calls, summaries and failed attempts too.
 type Usage struct {
 	InputTokens           int `json:"inputTokens"`
 	OutputTokens          int `json:"outputTokens"`
@@ -23,63 +25,123 @@ type Usage struct {
 	CostUSD *float64 `json:"costUSD,omitzero"`
 }
 
-// modelCalls yields the usage, which may be nil, of each call of a run that
-// may have cost something.
-func modelCalls(run *thread.Run) iter.Seq2[llm.Origin, *llm.Usage] {
-	return func(yield func(llm.Origin, *llm.Usage) bool) {
-		for _, record := range run.Records {
-			if turn := record.Turn; turn != nil && !yield(turn.Message.Origin, turn.Usage) {
-				return
+// A ModelCall is one request that may have cost something.
+type ModelCall struct {
+	Agent         string    `json:"agent"`
+	SubagentRunID string    `json:"subagentRunId,omitzero"`
+	Provider      string    `json:"provider"`
+	Model         string    `json:"model"`
+	Ended         time.Time `json:"ended"`
+	Usage         Usage     `json:"usage"`
+}
+
+func modelCalls(run *thread.Run) []ModelCall {
+	var calls []ModelCall
+	agents := agentNames(run)
+	add := func(record thread.Record, origin llm.Origin, u *llm.Usage) {
+		call := ModelCall{agents[record.Invocation], record.Invocation, origin.Provider, origin.Model, time.UnixMilli(record.Time).UTC(), Usage{Incomplete: true}}
+		if u != nil {
+			// Some vendors report details that exceed the counts they are part of.
+			cached := min(u.CacheReadTokens, u.InputTokens)
+			call.Usage = Usage{
+				InputTokens: u.InputTokens, OutputTokens: u.OutputTokens, TotalTokens: u.InputTokens + u.OutputTokens,
+				ReasoningTokens: min(u.ReasoningTokens, u.OutputTokens), CostUSD: u.CostUSD,
+				CachedInputTokens: cached, CacheWriteInputTokens: min(u.CacheWriteTokens, u.InputTokens-cached),
 			}
-			if spend := record.Spend; spend != nil && !spend.Free && !yield(spend.Origin, spend.Usage) {
-				return
-			}
+		}
+		calls = append(calls, call)
+	}
+	for _, record := range run.Records {
+		if turn := record.Turn; turn != nil {
+			add(record, turn.Message.Origin, turn.Usage)
+		} else if spend := record.Spend; spend != nil && !spend.Free {
+			add(record, spend.Origin, spend.Usage)
+		}
+	}
+	return calls
+}
+
+// sumUsage adds up the calls that match. knownCost is what those with a known
+// cost come to.
+func sumUsage(calls []ModelCall, match func(ModelCall) bool) (sum Usage, knownCost float64) {
+	priced, unpriced := 0, 0
+	for _, call := range calls {
+		if !match(call) {
+			continue
+		}
+		u := call.Usage
+		sum.InputTokens += u.InputTokens
+		sum.OutputTokens += u.OutputTokens
+		sum.TotalTokens += u.TotalTokens
+		sum.ReasoningTokens += u.ReasoningTokens
+		sum.CachedInputTokens += u.CachedInputTokens
+		sum.CacheWriteInputTokens += u.CacheWriteInputTokens
+		sum.Incomplete = sum.Incomplete || u.Incomplete
+		if u.CostUSD == nil {
+			unpriced++
+		} else {
+			priced, knownCost = priced+1, knownCost+*u.CostUSD
+		}
+	}
+	// Prices are decimal, so what lies beyond twelve places is binary noise.
+	if knownCost = math.Round(knownCost*1e12) / 1e12; priced > 0 && unpriced == 0 {
+		sum.CostUSD = &knownCost
+	}
+	return sum, knownCost
+}
+
+func (r *Result) addUsage(run *thread.Run) {
+	r.ModelCalls, r.UsageByAgent = modelCalls(run), map[string]Usage{}
+	r.Usage, _ = sumUsage(r.ModelCalls, func(ModelCall) bool { return true })
+	for _, call := range r.ModelCalls {
+		if _, done := r.UsageByAgent[call.Agent]; !done {
+			r.UsageByAgent[call.Agent], _ = sumUsage(r.ModelCalls, func(c ModelCall) bool { return c.Agent == call.Agent })
 		}
 	}
 }
 
 func usageByModel(run *thread.Run) []agui.Usage {
 	var all []agui.Usage
-	for origin, usage := range modelCalls(run) {
-		if usage == nil {
+	calls := modelCalls(run)
+	for _, call := range calls {
+		if call.Usage.Incomplete || slices.ContainsFunc(all, func(u agui.Usage) bool { return u.Provider == call.Provider && u.Model == call.Model }) {
 			continue
 		}
-		i := slices.IndexFunc(all, func(u agui.Usage) bool { return u.Provider == origin.Provider && u.Model == origin.Model })
-		if i < 0 {
-			i, all = len(all), append(all, agui.Usage{Provider: origin.Provider, Model: origin.Model})
-		}
-		// Some vendors report details that exceed the counts they are part of.
-		cached := min(usage.CacheReadTokens, usage.InputTokens)
-		sum := &all[i]
-		sum.InputTokens += usage.InputTokens
-		sum.OutputTokens += usage.OutputTokens
-		sum.TotalTokens += usage.InputTokens + usage.OutputTokens
-		sum.ReasoningTokens += min(usage.ReasoningTokens, usage.OutputTokens)
-		sum.CachedInputTokens += cached
-		sum.CacheWriteInputTokens += min(usage.CacheWriteTokens, usage.InputTokens-cached)
+		u, _ := sumUsage(calls, func(c ModelCall) bool { return c.Provider == call.Provider && c.Model == call.Model })
+		all = append(all, agui.Usage{
+			Provider: call.Provider, Model: call.Model, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens, TotalTokens: u.TotalTokens,
+			ReasoningTokens: u.ReasoningTokens, CachedInputTokens: u.CachedInputTokens, CacheWriteInputTokens: u.CacheWriteInputTokens,
+		})
 	}
 	return all
 }
 
-func totalUsage(run *thread.Run) Usage {
-	var total Usage
-	for _, u := range usageByModel(run) {
-		total.InputTokens += u.InputTokens
-		total.OutputTokens += u.OutputTokens
-		total.TotalTokens += u.TotalTokens
-		total.ReasoningTokens += u.ReasoningTokens
-		total.CachedInputTokens += u.CachedInputTokens
-		total.CacheWriteInputTokens += u.CacheWriteInputTokens
-	}
-	cost, known := 0.0, total.TotalTokens > 0
-	for _, usage := range modelCalls(run) {
-		total.Incomplete = total.Incomplete || usage == nil
-		if known = known && usage != nil && usage.CostUSD != nil; known {
-			cost += *usage.CostUSD
+// checkBudget fails if this agent, or one that it works for, has spent its budget.
+func (inv *invocation) checkBudget() error {
+	for owner := inv; owner != nil; owner = owner.parent {
+		budget := owner.agent.Budget
+		if budget == (Budget{}) {
+			continue
+		}
+		switch usage, cost := owner.spent(); {
+		case budget.Tokens > 0 && usage.TotalTokens >= budget.Tokens:
+			return &RunError{FinishBudget, fmt.Sprintf("agent %s has used %d tokens of its budget of %d", owner.agent.Name, usage.TotalTokens, budget.Tokens)}
+		case budget.USD > 0 && cost >= budget.USD:
+			return &RunError{FinishBudget, fmt.Sprintf("agent %s has spent $%g of its budget of $%g", owner.agent.Name, cost, budget.USD)}
 		}
 	}
-	if known {
-		total.CostUSD = &cost
+	return nil
+}
+
+// spent returns what the invocation and those below it have used in this run.
+func (inv *invocation) spent() (Usage, float64) {
+	inv.run.mu.Lock()
+	defer inv.run.mu.Unlock()
+	within := map[string]bool{inv.id: true}
+	for _, record := range inv.run.state.Records {
+		if record.Enter != nil && within[record.Enter.Parent] {
+			within[record.Invocation] = true
+		}
 	}
-	return total
+	return sumUsage(modelCalls(inv.run.state), func(call ModelCall) bool { return within[call.SubagentRunID] })
 }

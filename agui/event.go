@@ -3,12 +3,7 @@
 // sends. See https://docs.ag-ui.com for the protocol itself.
 package agui
 
-import (
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/freshet-run/freshet/internal/jsonx"
-)
+import "github.com/go-json-experiment/json/jsontext"
 
 // Version is the version of the protocol that Freshet speaks.
 const Version = "1.0"
@@ -19,7 +14,7 @@ type EventType string
 // The events that Freshet sends, with their fields.
 const (
 	RunStarted  EventType = "RUN_STARTED"  // ThreadID, RunID, ProtocolVersion
-	RunFinished EventType = "RUN_FINISHED" // ThreadID, RunID, Outcome, Usage
+	RunFinished EventType = "RUN_FINISHED" // ThreadID, RunID, Outcome, Result, Usage
 	RunError    EventType = "RUN_ERROR"    // Message, Code, Usage
 
 	StepStarted  EventType = "STEP_STARTED"  // StepName
@@ -40,13 +35,21 @@ const (
 	ToolCallEnd    EventType = "TOOL_CALL_END"    // ToolCallID
 	ToolCallResult EventType = "TOOL_CALL_RESULT" // MessageID, ToolCallID, Role, Content, Metadata
 
+	SubagentStarted  EventType = "SUBAGENT_STARTED"  // Name, Description, ParentSubagentRunID, ParentToolCallID, ParentMessageID
+	SubagentFinished EventType = "SUBAGENT_FINISHED" // Outcome, Result
+	SubagentError    EventType = "SUBAGENT_ERROR"    // Message, Code
+
+	StateSnapshot    EventType = "STATE_SNAPSHOT"    // Snapshot
+	StateDelta       EventType = "STATE_DELTA"       // Patch
+	ActivitySnapshot EventType = "ACTIVITY_SNAPSHOT" // MessageID, ActivityType, Content
 	MessagesSnapshot EventType = "MESSAGES_SNAPSHOT" // Messages
 	Custom           EventType = "CUSTOM"            // Name, Value
 )
 
 // The names of Freshet's [Custom] events.
 const (
-	// Discard withdraws the messages of an abandoned attempt: {"messageIds"}.
+	// Discard withdraws what an abandoned attempt streamed: {"messageIds"}, and
+	// "toolCallIds" for calls that were cut off in a message that stays.
 	Discard = "freshet.discard"
 	// Retry says that a model call failed and what is tried next:
 	// {"message", "model", "delayMs"}.
@@ -56,22 +59,33 @@ const (
 	Compaction = "freshet.compaction"
 	// Notice tells of a setting or an input that was not honoured: {"message"}.
 	Notice = "freshet.notice"
+	// Field carries a typed output field that is not a string, or one item of
+	// an array: {"name", "value", "append"}. A string field is a text message
+	// whose metadata has the field's name under this key.
+	Field = "freshet.field"
 )
+
+// ProgressActivity is the ActivityType of a tool call's progress, whose content
+// is {"toolCallId", "toolName", "message", "done", "total"}.
+const ProgressActivity = "freshet.progress"
 
 // An Event is one thing that happened in a run.
 type Event struct {
 	Type EventType `json:"type"`
 	// Timestamp is in Unix milliseconds. Deltas have none.
 	Timestamp int64 `json:"timestamp,omitzero"`
+	// SubagentRunID names the sub-agent invocation that the event belongs to.
+	SubagentRunID string `json:"subagentRunId,omitzero"`
 
-	ThreadID        string   `json:"threadId,omitzero"`
-	RunID           string   `json:"runId,omitzero"`
-	ProtocolVersion string   `json:"protocolVersion,omitzero"`
-	Outcome         *Outcome `json:"outcome,omitzero"`
-	Message         string   `json:"message,omitzero"`
-	Code            string   `json:"code,omitzero"`
-	Usage           []Usage  `json:"usage,omitempty"`
-	StepName        string   `json:"stepName,omitzero"`
+	ThreadID        string         `json:"threadId,omitzero"`
+	RunID           string         `json:"runId,omitzero"`
+	ProtocolVersion string         `json:"protocolVersion,omitzero"`
+	Outcome         *Outcome       `json:"outcome,omitzero"`
+	Result          jsontext.Value `json:"result,omitzero"` // the output of an agent with a signature
+	Message         string         `json:"message,omitzero"`
+	Code            string         `json:"code,omitzero"`
+	Usage           []Usage        `json:"usage,omitempty"`
+	StepName        string         `json:"stepName,omitzero"`
 
 	MessageID       string `json:"messageId,omitzero"`
 	ToolCallID      string `json:"toolCallId,omitzero"`
@@ -79,6 +93,14 @@ type Event struct {
 	ParentMessageID string `json:"parentMessageId,omitzero"`
 	Role            Role   `json:"role,omitzero"`
 	Delta           string `json:"delta,omitzero"`
+
+	Description         string `json:"description,omitzero"`
+	ParentSubagentRunID string `json:"parentSubagentRunId,omitzero"`
+	ParentToolCallID    string `json:"parentToolCallId,omitzero"`
+
+	Snapshot     jsontext.Value `json:"snapshot,omitzero"`
+	Patch        jsontext.Value `json:"-"` // RFC 6902; "delta" on the wire
+	ActivityType string         `json:"activityType,omitzero"`
 
 	Content  *Content       `json:"content,omitzero"`
 	Messages []Message      `json:"messages,omitzero"`
@@ -92,6 +114,27 @@ type Outcome struct {
 	Type OutcomeType `json:"type"`
 	// PendingToolCallIDs lists the calls that the client is to answer.
 	PendingToolCallIDs []string `json:"pendingToolCallIds,omitempty"`
+	// Interrupts are what an interrupted run waits for, and InterruptIDs those
+	// of them that a suspended sub-agent raised itself.
+	Interrupts   []Interrupt `json:"interrupts,omitempty"`
+	InterruptIDs []string    `json:"interruptIds,omitempty"`
+}
+
+// An Interrupt asks the client for a decision. A [Resume] answers it.
+type Interrupt struct {
+	ID             string         `json:"id"`
+	Reason         string         `json:"reason"`
+	Message        string         `json:"message,omitzero"`
+	ToolCallID     string         `json:"toolCallId,omitzero"`
+	SubagentRunID  string         `json:"subagentRunId,omitzero"`
+	ResponseSchema jsontext.Value `json:"responseSchema,omitzero"`
+	Metadata       CallMetadata   `json:"metadata,omitzero"`
+}
+
+// CallMetadata shows the call that an [Interrupt] is about.
+type CallMetadata struct {
+	ToolName  string         `json:"freshet.toolName"`
+	Arguments jsontext.Value `json:"freshet.arguments,omitzero"`
 }
 
 // An OutcomeType is a way for a run to finish. A failure is a [RunError] event.
@@ -99,8 +142,10 @@ type OutcomeType string
 
 // The outcomes.
 const (
-	Success   OutcomeType = "success"
-	Cancelled OutcomeType = "cancelled"
+	Success     OutcomeType = "success"
+	Interrupted OutcomeType = "interrupt"
+	Suspended   OutcomeType = "suspended" // of a sub-agent in an interrupted run
+	Cancelled   OutcomeType = "cancelled"
 )
 
 // Usage counts the tokens that a run spent on one model.
@@ -122,40 +167,3 @@ func (e *Event) IsDelta() bool {
 
 // IsFinal reports whether the event ends its run.
 func (e *Event) IsFinal() bool { return e.Type == RunFinished || e.Type == RunError }
-
-// AppendJSON appends the event's wire form, on one line.
-func (e *Event) AppendJSON(dst []byte) ([]byte, error) {
-	if !e.IsDelta() {
-		out := appender(dst)
-		err := json.MarshalWrite(&out, new(*e), jsonx.Lenient) // a copy, so that deltas stay off the heap
-		return out, err
-	}
-	// Nearly all events are deltas, so they skip reflection.
-	dst = append(append(dst, `{"type":"`...), e.Type...)
-	if e.Type == ToolCallArgs {
-		dst = jsonx.AppendString(append(dst, `","toolCallId":`...), e.ToolCallID)
-	} else {
-		dst = jsonx.AppendString(append(dst, `","messageId":`...), e.MessageID)
-	}
-	dst = jsonx.AppendString(append(dst, `,"delta":`...), e.Delta)
-	return append(dst, '}'), nil
-}
-
-type appender []byte
-
-func (a *appender) Write(p []byte) (int, error) {
-	*a = append(*a, p...)
-	return len(p), nil
-}
-
-// Downgrade reshapes the event for a client from before 1.0, which fails on
-// what it does not know.
-func (e *Event) Downgrade() {
-	switch {
-	case e.Type != RunFinished || e.Outcome == nil:
-	case e.Outcome.Type == Cancelled:
-		*e = Event{Type: RunError, Timestamp: e.Timestamp, Message: "the run was cancelled", Code: string(Cancelled), Usage: e.Usage}
-	case e.Outcome.Type == Success:
-		e.Outcome = &Outcome{Type: Success}
-	}
-}

@@ -15,10 +15,42 @@ type Input struct {
 	ThreadID string `json:"threadId"`
 	RunID    string `json:"runId"`
 	// ProtocolVersion is empty for a client from before 1.0.
-	ProtocolVersion string    `json:"protocolVersion,omitzero"`
-	Messages        []Message `json:"messages"`
-	Tools           []Tool    `json:"tools,omitempty"`
-	Context         []Context `json:"context,omitempty"`
+	ProtocolVersion string         `json:"protocolVersion,omitzero"`
+	Messages        []Message      `json:"messages"`
+	Tools           []Tool         `json:"tools,omitempty"`
+	Context         []Context      `json:"context,omitempty"`
+	State           jsontext.Value `json:"state,omitzero"`
+	ForwardedProps  jsontext.Value `json:"forwardedProps,omitzero"`
+	Resume          []Resume       `json:"resume,omitempty"`
+}
+
+// A Resume answers an [Interrupt].
+type Resume struct {
+	InterruptID string       `json:"interruptId"`
+	Status      ResumeStatus `json:"status"`
+	// Payload, for an approval, is {"approved": bool}, with "editedArgs" to
+	// replace the call's arguments or a "reason" for the model to read.
+	Payload jsontext.Value `json:"payload,omitzero"`
+}
+
+// A ResumeStatus says whether an interrupt was answered.
+type ResumeStatus string
+
+// The statuses.
+const (
+	ResumeResolved  ResumeStatus = "resolved"
+	ResumeCancelled ResumeStatus = "cancelled"
+)
+
+// Validate reports a malformed entry.
+func (r *Resume) Validate() error {
+	if r.InterruptID == "" {
+		return errors.New("interruptId is required")
+	}
+	if r.Status != ResumeResolved && r.Status != ResumeCancelled {
+		return fmt.Errorf("status is %q, not %s or %s", r.Status, ResumeResolved, ResumeCancelled)
+	}
+	return nil
 }
 
 // A Tool is one that the client runs itself.
@@ -52,6 +84,11 @@ func (in *Input) Validate() error {
 	for i, tool := range in.Tools {
 		if tool.Name == "" {
 			return fmt.Errorf("tools[%d]: name is required", i)
+		}
+	}
+	for i := range in.Resume {
+		if err := in.Resume[i].Validate(); err != nil {
+			return fmt.Errorf("resume[%d]: %w", i, err)
 		}
 	}
 	return nil

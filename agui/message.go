@@ -26,13 +26,14 @@ const (
 
 // A Message is one item of a conversation, as a client holds it.
 type Message struct {
-	ID         string         `json:"id"`
-	Role       Role           `json:"role"`
-	Content    *Content       `json:"content,omitzero"`
-	ToolCalls  []ToolCall     `json:"toolCalls,omitempty"`
-	ToolCallID string         `json:"toolCallId,omitzero"`
-	Error      string         `json:"error,omitzero"`
-	Metadata   jsontext.Value `json:"metadata,omitzero"`
+	ID            string         `json:"id"`
+	Role          Role           `json:"role"`
+	SubagentRunID string         `json:"subagentRunId,omitzero"`
+	Content       *Content       `json:"content,omitzero"`
+	ToolCalls     []ToolCall     `json:"toolCalls,omitempty"`
+	ToolCallID    string         `json:"toolCallId,omitzero"`
+	Error         string         `json:"error,omitzero"`
+	Metadata      jsontext.Value `json:"metadata,omitzero"`
 }
 
 // A ToolCall is a call within an assistant message.

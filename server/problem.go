@@ -34,6 +34,7 @@ var statuses = []struct {
 	{thread.ErrBadCursor, http.StatusBadRequest},
 	{freshet.ErrNotFound, http.StatusNotFound},
 	{freshet.ErrBusy, http.StatusConflict},
+	{freshet.ErrInterrupted, http.StatusConflict},
 	{freshet.ErrKeyReused, http.StatusUnprocessableEntity},
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/internal/transcript"
+	"github.com/freshet-run/freshet/tool"
 )
 
 func (s *server) runAGUI(w http.ResponseWriter, r *http.Request, agent *freshet.Agent) error {
@@ -29,7 +30,7 @@ func (s *server) runAGUI(w http.ResponseWriter, r *http.Request, agent *freshet.
 	client := client{runID: in.RunID, legacy: in.ProtocolVersion == ""}
 	run, err := s.rt.Start(r.Context(), agent, freshet.Input{
 		Thread: in.ThreadID, RunID: in.RunID, Messages: messages, Tools: in.Tools, Context: in.Context,
-		Header: r.Header, Attended: true,
+		Resume: in.Resume, State: in.State, Header: r.Header, Attended: true,
 	})
 	if err != nil {
 		return err
@@ -39,14 +40,19 @@ func (s *server) runAGUI(w http.ResponseWriter, r *http.Request, agent *freshet.
 }
 
 type runRequest struct {
-	ThreadID    string `json:"threadId"`
-	Prompt      string `json:"prompt"`
+	ThreadID    string         `json:"threadId"`
+	Prompt      string         `json:"prompt"`
+	Input       jsontext.Value `json:"input"`
 	ToolResults []struct {
 		ID      string         `json:"id"`
 		Content jsontext.Value `json:"content"`
 		IsError bool           `json:"isError"`
 	} `json:"toolResults"`
-	Background bool `json:"background"`
+	Resume []agui.Resume  `json:"resume"`
+	State  jsontext.Value `json:"state"`
+	// Tools are the caller's to run, in OpenAI's function format or AG-UI's.
+	Tools      []jsontext.Value `json:"tools"`
+	Background bool             `json:"background"`
 }
 
 func (s *server) runPlain(w http.ResponseWriter, r *http.Request, agent *freshet.Agent) error {
@@ -56,7 +62,20 @@ func (s *server) runPlain(w http.ResponseWriter, r *http.Request, agent *freshet
 	}
 	// A connection that drops is no reason to stop: the caller can fetch the
 	// result, or repeat the request with its key.
-	in := freshet.Input{Thread: body.ThreadID, Prompt: body.Prompt, Header: r.Header, IdempotencyKey: r.Header.Get("Idempotency-Key"), Background: true}
+	in := freshet.Input{
+		Thread: body.ThreadID, Prompt: body.Prompt, Resume: body.Resume, State: body.State,
+		Header: r.Header, IdempotencyKey: r.Header.Get("Idempotency-Key"), Background: true,
+	}
+	if len(body.Input) > 0 && body.Input.Kind() != 'n' {
+		in.Fields = body.Input
+	}
+	for i, definition := range body.Tools {
+		t, err := tool.FromDefinition(definition)
+		if err != nil {
+			return problemf(http.StatusBadRequest, "tools[%d]: %v", i, err)
+		}
+		in.Tools = append(in.Tools, agui.Tool{Name: t.Name, Description: t.Description, Parameters: t.Parameters})
+	}
 	for _, result := range body.ToolResults {
 		in.ToolResults = append(in.ToolResults, freshet.ToolResult{ID: result.ID, Content: asText(result.Content), IsError: result.IsError})
 	}
@@ -65,7 +84,7 @@ func (s *server) runPlain(w http.ResponseWriter, r *http.Request, agent *freshet
 		return err
 	}
 	if body.Background {
-		w.Header().Set("Location", s.runURL(agent, run))
+		w.Header().Set("Location", "/v1/threads/"+url.PathEscape(run.ThreadID)+"/runs/"+url.PathEscape(run.ID)+storeQuery(s.opts.Stores, run.Store()))
 		return writeJSON(w, http.StatusAccepted, map[string]string{"threadId": run.ThreadID, "runId": run.ID})
 	}
 	result, err := run.Wait(r.Context())
@@ -75,16 +94,6 @@ func (s *server) runPlain(w http.ResponseWriter, r *http.Request, agent *freshet
 		return errors.Join(p, err)
 	}
 	return writeJSON(w, http.StatusOK, result)
-}
-
-func (s *server) runURL(agent *freshet.Agent, run *freshet.Run) string {
-	path := "/v1/threads/" + url.PathEscape(run.ThreadID) + "/runs/" + url.PathEscape(run.ID)
-	for name, store := range s.opts.Stores {
-		if store == agent.Store {
-			return path + "?store=" + url.QueryEscape(name)
-		}
-	}
-	return path
 }
 
 // asText returns a JSON string's text, and any other value as it was written.

@@ -48,18 +48,19 @@ func New(rt *freshet.Runtime, opts *Options) http.Handler {
 	s := newServer(rt, opts)
 	mux := http.NewServeMux()
 	for pattern, route := range map[string]route{
-		"GET /healthz":                      s.health,
-		"GET /v1/agents":                    s.listAgents,
-		"POST /v1/agents/{agent}/agui":      s.withAgent(s.runAGUI),
-		"POST /v1/agents/{agent}/runs":      s.withAgent(s.runPlain),
-		"GET /v1/threads":                   s.withThreads(s.listThreads),
-		"GET /v1/threads/{id}":              s.withThreads(s.getThread),
-		"DELETE /v1/threads/{id}":           s.withThreads(s.deleteThread),
-		"GET /v1/threads/{id}/runs/{runId}": s.withThreads(s.getRun),
-		"GET /v1/threads/{id}/events":       s.withThreads(s.rejoin),
-		"POST /v1/threads/{id}/events":      s.withThreads(s.rejoin),
-		"POST /v1/threads/{id}/cancel":      s.withThreads(s.cancel),
-		"/":                                 unknownRoute(mux),
+		"GET /healthz":                         s.health,
+		"GET /v1/agents":                       s.listAgents,
+		"POST /v1/agents/{agent}/agui":         s.withAgent(s.runAGUI),
+		"POST /v1/agents/{agent}/runs":         s.withAgent(s.runPlain),
+		"GET /v1/threads":                      s.withThreads(s.listThreads),
+		"GET /v1/threads/{id}":                 s.withThreads(s.getThread),
+		"DELETE /v1/threads/{id}":              s.withThreads(s.deleteThread),
+		"GET /v1/threads/{id}/runs/{runId}":    s.withThreads(s.getRun),
+		"GET /v1/threads/{id}/media/{mediaId}": s.withThreads(s.getMedia),
+		"GET /v1/threads/{id}/events":          s.withThreads(s.rejoin),
+		"POST /v1/threads/{id}/events":         s.withThreads(s.rejoin),
+		"POST /v1/threads/{id}/cancel":         s.withThreads(s.cancel),
+		"/":                                    unknownRoute(mux),
 	} {
 		mux.Handle(pattern, s.handler(loopbackOnly(route)))
 	}

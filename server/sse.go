@@ -55,9 +55,9 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, run *freshet.Run
 			continue // the client has gone
 		case agui.RunStarted, agui.RunFinished:
 			event.RunID = cmp.Or(client.runID, event.RunID)
-			if client.legacy {
-				event.Downgrade()
-			}
+		}
+		if client.legacy && !event.Downgrade() {
+			continue
 		}
 		buf, err := event.AppendJSON(append(out.buf, "data: "...))
 		if err != nil {

@@ -1,8 +1,12 @@
 package server
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
+	"net/url"
+	"strings"
+	"time"
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
@@ -94,4 +98,36 @@ func (s *server) rejoin(w http.ResponseWriter, r *http.Request, threads *freshet
 	}
 	s.stream(w, r, run, client{runID: in.RunID, legacy: in.Messages != nil && in.ProtocolVersion == ""})
 	return nil
+}
+
+func (s *server) getMedia(w http.ResponseWriter, r *http.Request, threads *freshet.Threads) error {
+	media, err := threads.Media(r.Context(), r.PathValue("id"), r.PathValue("mediaId"))
+	if err != nil {
+		return err
+	}
+	// A tool chose the type and the bytes, so they must not run as this site.
+	w.Header().Set("Content-Type", media.MIMEType)
+	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; media-src 'self'")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "private, max-age=3600")
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(media.Data))
+	return nil
+}
+
+// MediaURL returns a [freshet.Options.MediaURL] for a server that callers reach
+// at baseURL. stores are those of its [Options].
+func MediaURL(baseURL string, stores map[string]thread.Store) func(freshet.Media) (string, error) {
+	return func(media freshet.Media) (string, error) {
+		return strings.TrimSuffix(baseURL, "/") + media.Path() + storeQuery(stores, media.Store), nil
+	}
+}
+
+// storeQuery is what a thread route needs to look in a store.
+func storeQuery(stores map[string]thread.Store, store thread.Store) string {
+	for name, named := range stores {
+		if named == store {
+			return "?store=" + url.QueryEscape(name)
+		}
+	}
+	return ""
 }

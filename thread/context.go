@@ -26,16 +26,16 @@ type Context struct {
 }
 
 // Context returns what the last checkpoint keeps and all that came after it.
-func (v *View) Context() Context {
-	c := Context{}
-	messages := make([]llm.Message, 0, len(v.Messages))
+func (c *Conversation) Context() Context {
+	var context Context
+	messages := make([]llm.Message, 0, len(c.Messages))
 	request, lastRun := 0, (*Run)(nil)
-	refusedBefore := v.lastRefusal()
 	take := func(i int) {
-		m, run := v.Messages[i], v.runOf[i]
-		if refusedBefore != nil && run.seq <= refusedBefore.seq {
-			m = withoutMedia(m)
-			if m.Role == llm.User && run.End.Refused && run.Turns == 0 && v.endsInput(i) && v.answeredLater(i) {
+		m, run := c.Messages[i], c.sources[i].run
+		// What a provider refused once it would refuse for ever, so the likely
+		// causes stay out: attachments up to then, and the request itself.
+		if c.refused != nil && run.seq <= c.refused.seq {
+			if m = withoutMedia(m); run.End.Refused && c.wasPassedOver(i) {
 				return
 			}
 		}
@@ -45,16 +45,16 @@ func (v *View) Context() Context {
 		messages, lastRun = append(messages, m), run
 	}
 	after := 0
-	if n := len(v.checkpoints); n > 0 {
-		checkpoint := v.checkpoints[n-1]
-		c.Summary, c.limits, after = checkpoint.Summary, maps.Clone(checkpoint.Limits), checkpoint.messages
+	if n := len(c.checkpoints); n > 0 {
+		checkpoint := c.checkpoints[n-1]
+		context.Summary, context.limits, after = checkpoint.Summary, maps.Clone(checkpoint.Limits), checkpoint.messages
 		for _, id := range checkpoint.Keep {
-			if i, ok := v.index[id]; ok {
+			if i, ok := c.index[id]; ok {
 				take(i)
 			}
 		}
 	}
-	for i := after; i < len(v.Messages); i++ {
+	for i := after; i < len(c.Messages); i++ {
 		take(i)
 	}
 
@@ -62,38 +62,16 @@ func (v *View) Context() Context {
 	for steps < len(messages) && messages[steps].Role == llm.User {
 		steps++
 	}
-	c.Past, c.Request, c.Steps = groups(messages[:request], llm.User), messages[request:steps], groups(messages[steps:], llm.Assistant)
-	return c
+	context.Past, context.Request, context.Steps = groups(messages[:request], llm.User), messages[request:steps], groups(messages[steps:], llm.Assistant)
+	return context
 }
 
-// lastRefusal returns the latest run that the provider refused. What was sent
-// then would be refused for ever, so the likely causes stay out of later
-// requests: attachments up to then, and the request itself.
-func (v *View) lastRefusal() *Run {
-	for _, run := range slices.Backward(v.Runs) {
-		if run.End != nil && run.End.Refused {
-			return run
-		}
-	}
-	return nil
-}
-
-// endsInput reports whether only user messages follow message i in its run.
-func (v *View) endsInput(i int) bool {
-	for j := i; j < len(v.Messages) && v.runOf[j] == v.runOf[i]; j++ {
-		if v.Messages[j].Role != llm.User {
-			return false
-		}
-	}
-	return true
-}
-
-// answeredLater reports whether a new request follows those of message i's
-// run, as opposed to a second try at them.
-func (v *View) answeredLater(i int) bool {
-	for j := i; j < len(v.Messages); j++ {
-		if v.runOf[j] != v.runOf[i] {
-			return v.Messages[j].Role == llm.User
+// wasPassedOver reports whether message i is a user's that nothing answered
+// before a later run brought another.
+func (c *Conversation) wasPassedOver(i int) bool {
+	for j := i; j < len(c.Messages) && c.Messages[j].Role == llm.User; j++ {
+		if c.sources[j].run != c.sources[i].run {
+			return true
 		}
 	}
 	return false
@@ -193,6 +171,3 @@ func prefix(text string, n int) string {
 	}
 	return strings.Clone(text[:n])
 }
-
-// HasCheckpoint reports whether the thread has messages that a run need not read.
-func (v *View) HasCheckpoint() bool { return len(v.checkpoints) > 0 }

@@ -18,6 +18,16 @@ import (
 // is enough for a database to restart.
 const commitPatience = 10 * time.Second
 
+// ErrStore is wrapped by the errors of a store that a [Log] could not use.
+var ErrStore = errors.New("the store failed")
+
+func storeFailure(doing string, err error) error {
+	if errors.Is(err, ErrConflict) {
+		return err
+	}
+	return fmt.Errorf("%w while %s the thread: %w", ErrStore, doing, err)
+}
+
 // A Log is one thread, as far as it was read, with the means to append to it.
 // It is not safe for concurrent use.
 type Log struct {
@@ -84,7 +94,7 @@ func (l *Log) readOlder(ctx context.Context, n int) error {
 	}
 	entries, err := l.store.Read(ctx, l.ID, before, n)
 	if err != nil {
-		return fmt.Errorf("reading the thread: %w", err)
+		return storeFailure("reading", err)
 	}
 	if before == 0 && len(entries) > 0 {
 		l.seq = entries[0].Seq
@@ -143,7 +153,7 @@ func (l *Log) Refresh(ctx context.Context) error {
 		entries, err = l.store.Read(ctx, l.ID, entries[0].Seq+1, int(entries[0].Seq-l.seq))
 	}
 	if err != nil {
-		return fmt.Errorf("reading the thread: %w", err)
+		return storeFailure("reading", err)
 	}
 	if len(entries) > 0 && entries[0].Seq == l.seq {
 		return nil
@@ -155,12 +165,7 @@ func (l *Log) Refresh(ctx context.Context) error {
 	if len(newer) == 0 || newer[0].seq != l.seq+1 {
 		return ErrConflict
 	}
-	for _, b := range newer {
-		for _, r := range b.Records {
-			l.apply(b.seq, r)
-		}
-		l.batches, l.seq = append(l.batches, b), b.seq
-	}
+	l.extend(newer)
 	return nil
 }
 
@@ -169,6 +174,20 @@ func (l *Log) Committed() *Log {
 	c := &Log{ID: l.ID, store: l.store, seq: l.seq, origin: l.origin, batches: slices.Clone(l.batches)}
 	c.fold()
 	return c
+}
+
+// CatchUp takes in what has been committed through from, of which l is a copy.
+func (l *Log) CatchUp(from *Log) {
+	l.extend(from.batches[len(from.batches)-int(from.seq-l.seq):])
+}
+
+func (l *Log) extend(newer []*batch) {
+	for _, b := range newer {
+		for _, r := range b.Records {
+			l.apply(b.seq, r)
+		}
+		l.batches, l.seq = append(l.batches, b), b.seq
+	}
 }
 
 // Records returns the stored records that were read, in order.
@@ -186,7 +205,7 @@ func (l *Log) Add(records ...Record) {
 		if r.Time == 0 {
 			r.Time = time.Now().UnixMilli()
 		}
-		if r.Checkpoint != nil {
+		if r.Checkpoint != nil && r.Invocation == "" {
 			r.Checkpoint = l.completeCheckpoint(*r.Checkpoint)
 		}
 		l.apply(l.seq+1, r)
@@ -196,9 +215,10 @@ func (l *Log) Add(records ...Record) {
 
 func (l *Log) completeCheckpoint(c Checkpoint) *Checkpoint {
 	c.Title, c.User, c.Base = l.Title, l.User, l.Run().seq
+	c.State, _ = l.State() // a run whose state is damaged does not start
 	for _, id := range c.Keep {
 		if i, ok := l.index[id]; ok {
-			c.Base = min(c.Base, l.runOf[i].seq)
+			c.Base = min(c.Base, l.sources[i].run.seq)
 		}
 	}
 	return &c
@@ -265,7 +285,7 @@ func (l *Log) append(ctx context.Context, entry Entry, head *Head) error {
 		InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second, RandomizationFactor: 0.5,
 	}))
 	if err != nil {
-		return fmt.Errorf("storing the thread: %w", err)
+		return storeFailure("writing", err)
 	}
 	return nil
 }

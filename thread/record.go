@@ -24,19 +24,25 @@ type batch struct {
 	seq int64
 }
 
-// A Record is one fact in a log. It has a time and exactly one other field,
-// and belongs to the run that started last before it. Its JSON form is the
-// stored format of a thread.
+// A Record is one fact in a log, and belongs to the run that started last
+// before it. Its JSON form is the stored format of a thread.
 type Record struct {
 	Time int64 `json:"at"` // Unix milliseconds
+	// Invocation names the call of a sub-agent that the record is part of.
+	Invocation string `json:"in,omitzero"`
 
+	// Exactly one of these is set.
 	Start      *Start        `json:"start,omitzero"`
 	Rewind     *Rewind       `json:"rewind,omitzero"`
 	Input      []llm.Message `json:"input,omitzero"` // what the caller brought
 	Turn       *Turn         `json:"turn,omitzero"`
 	Spend      *Spend        `json:"spend,omitzero"`
 	Call       *Call         `json:"call,omitzero"`
+	Decision   *Decision     `json:"decision,omitzero"`
 	Result     *Result       `json:"result,omitzero"`
+	Enter      *Enter        `json:"enter,omitzero"`
+	Leave      *Leave        `json:"leave,omitzero"`
+	State      *State        `json:"state,omitzero"`
 	Checkpoint *Checkpoint   `json:"checkpoint,omitzero"`
 	Lease      *Lease        `json:"lease,omitzero"`
 	Detached   *bool         `json:"detached,omitzero"` // the last client left, or one came back
@@ -59,6 +65,9 @@ type Start struct {
 	Tools    []agui.Tool       `json:"tools,omitempty"`
 	Context  []agui.Context    `json:"context,omitempty"`
 	Settings jsontext.Value    `json:"settings,omitzero"` // as the run's result reports them
+	Typed    bool              `json:"typed,omitzero"`    // the agent has a signature
+	// Deferred messages came with an approval, and follow the approved calls.
+	Deferred []llm.Message `json:"deferred,omitempty"`
 }
 
 // A Lease gives the open run to a process, or with no owner to whoever wants it.
@@ -82,6 +91,12 @@ type Turn struct {
 	// Estimate is Freshet's count of the request's tokens, to compare with Usage.
 	Estimate int      `json:"estimate,omitzero"`
 	Notices  []string `json:"notices,omitempty"`
+
+	// Typed says that the agent has a signature, so that callers see Output
+	// rather than the text. TextFields names the fields that streamed as text.
+	Typed      bool           `json:"typed,omitzero"`
+	Output     jsontext.Value `json:"output,omitzero"`
+	TextFields []string       `json:"textFields,omitempty"`
 }
 
 // A Spend is a model call that left no turn: a summary, or a failed attempt.
@@ -97,6 +112,41 @@ type Call struct {
 	ID string `json:"id"`
 	// Definition is a hash of the tool as it was defined at the time.
 	Definition string `json:"definition"`
+	// Note is what the running tool asked to have remembered.
+	Note string `json:"note,omitzero"`
+}
+
+// A Decision answers the interrupt that asked to approve a call.
+type Decision struct {
+	CallID      string         `json:"call"`
+	InterruptID string         `json:"interrupt"`
+	Approved    bool           `json:"approved"`
+	Arguments   jsontext.Value `json:"arguments,omitzero"` // if they were edited
+	Reason      string         `json:"reason,omitzero"`
+	// ResultID is the id under which the client expects the call's result.
+	ResultID string `json:"resultId,omitzero"`
+}
+
+// An Enter says that a sub-agent begins its invocation, or takes it up again
+// in a later run.
+type Enter struct {
+	Agent       string `json:"agent"`
+	Description string `json:"description,omitzero"`
+	Parent      string `json:"parent,omitzero"` // the invocation that called it
+	CallID      string `json:"call"`
+	MessageID   string `json:"message"`
+}
+
+// A Leave says that a sub-agent has stopped, for good or until an approval.
+type Leave struct {
+	End
+	Output jsontext.Value `json:"output,omitzero"`
+}
+
+// A State changes the thread's shared state, by a JSON Patch or as a whole.
+type State struct {
+	Patch jsontext.Value `json:"patch,omitzero"`
+	Value jsontext.Value `json:"value,omitzero"`
 }
 
 // A Result answers a call.
@@ -104,6 +154,8 @@ type Result struct {
 	Message  llm.Message `json:"message"`
 	Ran      bool        `json:"ran,omitzero"` // the tool was started
 	Duration int64       `json:"ms,omitzero"`
+	// Call is set if an earlier run made the call, as it was approved.
+	Call *llm.ToolCall `json:"call,omitzero"`
 }
 
 // A Checkpoint replaces the model's context. With the messages that it keeps,
@@ -115,10 +167,11 @@ type Checkpoint struct {
 	Keep   []string       `json:"keep"`
 	Limits map[string]int `json:"limits,omitempty"`
 
-	// The log fills these in.
-	Base  int64  `json:"base"` // the entry that starts the run of the oldest kept message
-	Title string `json:"title,omitzero"`
-	User  string `json:"user,omitzero"`
+	// The log fills these in, except for a sub-agent.
+	State jsontext.Value `json:"state,omitzero"`
+	Base  int64          `json:"base,omitzero"` // the entry that starts the run of the oldest kept message
+	Title string         `json:"title,omitzero"`
+	User  string         `json:"user,omitzero"`
 }
 
 // An End closes a run.
@@ -128,15 +181,20 @@ type End struct {
 	// Refused says that the provider would not take the conversation, so
 	// later requests leave out what may have caused that.
 	Refused bool `json:"refused,omitzero"`
+
+	// What the thread waits for: calls that the caller runs, and approvals.
+	Pending    []llm.ToolCall   `json:"pending,omitempty"`
+	Interrupts []agui.Interrupt `json:"interrupts,omitempty"`
 }
 
 // A Run is the part of a log from one [Start] to its [End].
 type Run struct {
 	Start
 	Started time.Time
-	// Records holds the run's input, turns, spends and results, in order.
+	// Records holds all that came after the start, in order.
 	Records []Record
-	Turns   int
+	// Entered holds the Enter records of the sub-agents that are at work.
+	Entered []Record
 
 	Lease    Lease
 	Resumes  int // how often it was taken from an owner that had lapsed
@@ -148,10 +206,10 @@ type Run struct {
 	seq int64 // of its first entry
 }
 
-// LastTurn returns the run's latest turn, or nil.
+// LastTurn returns the latest turn of the run's own agent, or nil.
 func (r *Run) LastTurn() *Turn {
 	for i := len(r.Records) - 1; i >= 0; i-- {
-		if turn := r.Records[i].Turn; turn != nil {
+		if turn := r.Records[i].Turn; turn != nil && r.Records[i].Invocation == "" {
 			return turn
 		}
 	}

@@ -1,9 +1,13 @@
 package thread
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/llm"
 )
@@ -12,21 +16,14 @@ import (
 // as the log was read, which is always to the start of a run. Callers only
 // read it.
 type View struct {
-	Title string
-	User  string // the id of whoever made the thread
-	// Messages is the transcript: whole, whatever the model still sees of it.
-	Messages []llm.Message
-	Runs     []*Run
+	Conversation // of the agent that was called
+	Title        string
+	User         string // the id of whoever made the thread
+	Runs         []*Run
 
-	runOf       []*Run // for each message
-	index       map[string]int
-	checkpoints []checkpointAt
-	started     map[string]*Call
-}
-
-type checkpointAt struct {
-	*Checkpoint
-	messages int // how many came before it
+	invocations map[string]*Conversation
+	state       jsontext.Value
+	patches     []jsontext.Value // not yet applied to state
 }
 
 // Run returns the latest run, or nil.
@@ -47,12 +44,6 @@ func (v *View) FindRun(id string) *Run {
 	return nil
 }
 
-// Index returns the position in Messages of the one with that id.
-func (v *View) Index(messageID string) (int, bool) {
-	i, ok := v.index[messageID]
-	return i, ok
-}
-
 // Status says what the thread is doing.
 func (v *View) Status() Status {
 	switch run := v.Run(); {
@@ -64,33 +55,94 @@ func (v *View) Status() Status {
 	return Idle
 }
 
-// An OpenCall is a call of the last turn that has no result yet.
-type OpenCall struct {
-	llm.ToolCall
-	MessageID string
-	Started   *Call // nil unless its tool was started
+// Of returns the conversation of an invocation, or the thread's own for "".
+func (v *View) Of(invocation string) *Conversation {
+	if invocation == "" {
+		return &v.Conversation
+	}
+	if v.invocations == nil {
+		v.invocations = map[string]*Conversation{}
+	}
+	if v.invocations[invocation] == nil {
+		v.invocations[invocation] = &Conversation{}
+	}
+	return v.invocations[invocation]
 }
 
-// OpenCalls returns the last turn's unanswered calls, in call order.
-func (v *View) OpenCalls() []OpenCall {
-	turn := len(v.Messages) - 1
-	for turn >= 0 && v.Messages[turn].Role == llm.Tool {
-		turn--
-	}
-	if turn < 0 {
-		return nil
-	}
-	answered := map[string]bool{}
-	for _, result := range v.Messages[turn+1:] {
-		answered[result.CallID] = true
-	}
-	var open []OpenCall
-	for _, call := range v.Messages[turn].Calls() {
-		if !answered[call.ID] {
-			open = append(open, OpenCall{call, v.Messages[turn].ID, v.started[call.ID]})
+// CallIDs returns the ids of all calls, those of sub-agents too.
+func (v *View) CallIDs() map[string]bool {
+	ids := map[string]bool{}
+	add := func(c *Conversation) {
+		for _, m := range c.Messages {
+			for _, call := range m.Calls() {
+				ids[call.ID] = true
+			}
 		}
 	}
-	return open
+	add(&v.Conversation)
+	for _, c := range v.invocations {
+		add(c)
+	}
+	return ids
+}
+
+// State returns the thread's shared state, a JSON object.
+func (v *View) State() (jsontext.Value, error) {
+	if v.state == nil {
+		v.state = jsontext.Value("{}")
+	}
+	if len(v.patches) == 0 {
+		return v.state, nil
+	}
+	// One pass for all of them: applying a patch costs the size of the state.
+	var all jsonpatch.Patch
+	for _, data := range v.patches {
+		patch, err := jsonpatch.DecodePatch(data)
+		if err != nil {
+			return nil, fmt.Errorf("the thread's state is damaged: %w", err)
+		}
+		all = append(all, patch...)
+	}
+	state, err := all.ApplyWithOptions(v.state, &jsonpatch.ApplyOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("the thread's state is damaged: %w", err)
+	}
+	v.state, v.patches = state, nil
+	return v.state, nil
+}
+
+// An Item is a message in a transcript.
+type Item struct {
+	llm.Message
+	Invocation string
+	Turn       *Turn // if a model wrote it in this thread
+}
+
+// Transcript returns the messages of the agent and its sub-agents, in the order
+// in which they were stored.
+func (v *View) Transcript() []Item {
+	items := make([]Item, 0, len(v.Messages))
+	for _, run := range v.Runs {
+		for _, r := range run.Records {
+			switch {
+			case r.Input != nil && r.Invocation == "": // a sub-agent's input is its parent's call
+				for _, m := range r.Input {
+					items = append(items, Item{Message: m})
+				}
+			case r.Turn != nil:
+				items = append(items, Item{r.Turn.Message, r.Invocation, r.Turn})
+			case r.Result != nil:
+				items = append(items, Item{Message: r.Result.Message, Invocation: r.Invocation})
+			case r.Rewind != nil:
+				n := len(items)
+				for n > 0 && items[n-1].ID != r.Rewind.After {
+					n--
+				}
+				items = items[:n]
+			}
+		}
+	}
+	return items
 }
 
 func (v *View) apply(seq int64, r Record) {
@@ -99,29 +151,28 @@ func (v *View) apply(seq int64, r Record) {
 			v.User = r.Start.User["id"]
 		}
 		v.Runs = append(v.Runs, &Run{Start: *r.Start, Started: time.UnixMilli(r.Time), seq: seq})
+		v.Turns, v.Last = 0, nil
+		return
 	}
 	run := v.Run()
+	run.Records = append(run.Records, r)
+	v.Of(r.Invocation).apply(run, r)
 	switch {
-	case r.Input != nil:
-		v.add(run, r, r.Input...)
-	case r.Turn != nil:
-		v.add(run, r, r.Turn.Message)
-		run.Turns++
-		clear(v.started)
-	case r.Result != nil:
-		v.add(run, r, r.Result.Message)
-	case r.Spend != nil:
-		v.add(run, r)
-	case r.Call != nil:
-		if v.started == nil {
-			v.started = map[string]*Call{}
+	case r.Input != nil && v.Title == "":
+		if i := slices.IndexFunc(r.Input, func(m llm.Message) bool { return m.Role == llm.User }); i >= 0 {
+			v.Title = title(r.Input[i].Text())
 		}
-		v.started[r.Call.ID] = r.Call
-	case r.Rewind != nil:
-		v.rewind(r.Rewind.After)
-	case r.Checkpoint != nil:
+	case r.Checkpoint != nil && r.Invocation == "":
 		v.Title, v.User = r.Checkpoint.Title, r.Checkpoint.User
-		v.checkpoints = append(v.checkpoints, checkpointAt{r.Checkpoint, len(v.Messages)})
+		v.state, v.patches = r.Checkpoint.State, nil
+	case r.State != nil && r.State.Patch != nil:
+		v.patches = append(v.patches, r.State.Patch)
+	case r.State != nil:
+		v.state, v.patches = r.State.Value, nil
+	case r.Enter != nil:
+		run.Entered = append(run.Entered, r)
+	case r.Leave != nil:
+		run.Entered = slices.DeleteFunc(run.Entered, func(e Record) bool { return e.Invocation == r.Invocation })
 	case r.Lease != nil:
 		if run.Lease.Owner != "" && r.Lease.Owner != "" {
 			run.Resumes++
@@ -132,33 +183,6 @@ func (v *View) apply(seq int64, r Record) {
 	case r.End != nil:
 		run.End, run.Ended = r.End, time.UnixMilli(r.Time)
 	}
-}
-
-func (v *View) add(run *Run, r Record, messages ...llm.Message) {
-	run.Records = append(run.Records, r)
-	if v.index == nil {
-		v.index = make(map[string]int, len(messages))
-	}
-	for i, m := range messages {
-		v.index[m.ID] = len(v.Messages) + i
-		v.runOf = append(v.runOf, run)
-		if v.Title == "" && m.Role == llm.User {
-			v.Title = title(m.Text())
-		}
-	}
-	v.Messages = append(v.Messages, messages...)
-}
-
-func (v *View) rewind(after string) {
-	keep := 0 // a message that was not read is older than all that were
-	if i, ok := v.index[after]; ok {
-		keep = i + 1
-	}
-	for _, m := range v.Messages[keep:] {
-		delete(v.index, m.ID)
-	}
-	v.Messages, v.runOf = slices.Clip(v.Messages[:keep]), v.runOf[:keep]
-	v.checkpoints = slices.DeleteFunc(v.checkpoints, func(c checkpointAt) bool { return c.messages > keep })
 }
 
 func title(text string) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/thread"
 )
 
 // failed marks the result of a call that failed. It is metadata because
@@ -22,18 +23,30 @@ var failed = jsontext.Value(`{"freshet.error":true}`)
 // ReasoningID names the message that holds a model turn's reasoning.
 func ReasoningID(turnID string) string { return turnID + "-reasoning" }
 
+// FieldID names the message that holds a string field of a typed turn.
+func FieldID(turnID, field string) string { return turnID + "." + field }
+
+// FieldMetadata is what marks a message as a string field.
+func FieldMetadata(field string) jsontext.Value {
+	return append(jsonx.AppendString([]byte(`{"`+agui.Field+`":`), field), '}')
+}
+
 // ToAGUI returns the messages that a client holds after seeing these streamed.
 // The result is never nil.
-func ToAGUI(messages []llm.Message) []agui.Message {
-	out := make([]agui.Message, 0, len(messages))
-	for _, m := range messages {
-		switch m.Role {
+func ToAGUI(items []thread.Item) []agui.Message {
+	out := make([]agui.Message, 0, len(items))
+	for _, item := range items {
+		start := len(out)
+		switch item.Role {
 		case llm.User:
-			out = append(out, agui.Message{ID: m.ID, Role: agui.RoleUser, Content: userContent(m)})
+			out = append(out, agui.Message{ID: item.ID, Role: agui.RoleUser, Content: userContent(item.Message)})
 		case llm.Tool:
-			out = append(out, Result(m))
+			out = append(out, Result(item.Message))
 		case llm.Assistant:
-			out = appendTurn(out, m)
+			out = appendTurn(out, item)
+		}
+		for i := range out[start:] {
+			out[start+i].SubagentRunID = item.Invocation
 		}
 	}
 	return out
@@ -48,24 +61,36 @@ func Result(m llm.Message) agui.Message {
 	return result
 }
 
-func appendTurn(out []agui.Message, m llm.Message) []agui.Message {
+func appendTurn(out []agui.Message, item thread.Item) []agui.Message {
 	start := len(out)
-	answer := agui.Message{ID: m.ID, Role: agui.RoleAssistant}
-	if text := m.Text(); text != "" {
+	answer := agui.Message{ID: item.ID, Role: agui.RoleAssistant}
+	if item.Turn != nil && item.Turn.Typed {
+		out = appendFields(out, item.Turn)
+	} else if text := item.Text(); text != "" {
 		answer.Content = &agui.Content{Text: text}
 	}
-	for _, call := range m.Calls() {
+	for _, call := range item.Calls() {
 		answer.ToolCalls = append(answer.ToolCalls, agui.ToolCall{ID: call.ID, Type: "function", Function: agui.Function{Name: call.Name, Arguments: call.Arguments}})
 	}
 	if answer.Content != nil || answer.ToolCalls != nil {
 		out = append(out, answer)
 	}
-	if reasoning := m.Reasoning(); reasoning != "" {
-		out = append(out, agui.Message{ID: ReasoningID(m.ID), Role: agui.RoleReasoning, Content: &agui.Content{Text: reasoning}})
-		first := slices.IndexFunc(m.Parts, func(p llm.Part) bool { return p.Text != "" || p.Call != nil })
-		if m.Parts[first].Type == llm.ReasoningPart {
-			slices.Reverse(out[start:])
+	if reasoning := item.Reasoning(); reasoning != "" {
+		at := len(out)
+		if first := slices.IndexFunc(item.Parts, func(p llm.Part) bool { return p.Text != "" || p.Call != nil }); item.Parts[first].Type == llm.ReasoningPart {
+			at = start
 		}
+		out = slices.Insert(out, at, agui.Message{ID: ReasoningID(item.ID), Role: agui.RoleReasoning, Content: &agui.Content{Text: reasoning}})
+	}
+	return out
+}
+
+func appendFields(out []agui.Message, turn *thread.Turn) []agui.Message {
+	var output map[string]any
+	_ = jsonx.Unmarshal(turn.Output, &output) // a turn with calls has none
+	for _, name := range turn.TextFields {
+		text, _ := output[name].(string)
+		out = append(out, agui.Message{ID: FieldID(turn.Message.ID, name), Role: agui.RoleAssistant, Content: &agui.Content{Text: text}, Metadata: FieldMetadata(name)})
 	}
 	return out
 }

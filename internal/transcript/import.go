@@ -13,11 +13,15 @@ import (
 )
 
 // FromAGUI returns the conversation in a client's messages. It leaves out
-// system and developer messages, since only the agent gives instructions, and
-// reasoning, which no provider takes back without its signature.
+// system and developer messages, since only the agent gives instructions;
+// reasoning, which no provider takes back without its signature; and what
+// sub-agents said, which their parent never saw.
 func FromAGUI(messages []agui.Message) ([]llm.Message, error) {
 	out := make([]llm.Message, 0, len(messages))
 	for i, m := range messages {
+		if m.SubagentRunID != "" {
+			continue
+		}
 		message := llm.Message{ID: m.ID, Role: llm.Role(m.Role)}
 		switch m.Role {
 		case agui.RoleUser:

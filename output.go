@@ -1,0 +1,71 @@
+package freshet
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/freshet-run/freshet/agui"
+)
+
+// An output is the loop body of someone who ranges over a run's events.
+type output struct {
+	yield   func(agui.Event, error) bool
+	flush   func() error
+	stopped bool
+	stalled bool // it stopped because writing timed out, which is not leaving
+}
+
+func (o *output) send(it item, err error) {
+	if o.stopped {
+		return
+	}
+	var event agui.Event
+	if it.event != nil {
+		event = it.materialise()
+	}
+	o.stopped = !o.yield(event, err) || err != nil
+}
+
+func (o *output) emit(it item) { o.send(it, nil) }
+
+func (o *output) idle() {
+	if o.flush != nil && !o.stopped {
+		err := o.flush()
+		o.stopped, o.stalled = err != nil, errors.Is(err, os.ErrDeadlineExceeded)
+	}
+}
+
+// drain passes on what l hears until the run ends or the output stops.
+func (o *output) drain(ctx context.Context, r *runner, l *listener) {
+	defer func() {
+		if l.leave() && !o.stalled {
+			r.clientLeft()
+		}
+	}()
+	var items []item
+	for !o.stopped {
+		var ended bool
+		var err error
+		if items, ended, err = l.take(ctx, items); len(items) == 0 {
+			o.send(item{}, err)
+			return
+		}
+		for _, it := range items[:len(items)-1] {
+			o.emit(it)
+		}
+		if o.send(items[len(items)-1], err); ended {
+			return
+		}
+		o.idle()
+	}
+}
+
+// fail ends the stream, though not the run.
+func (o *output) fail(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		o.send(item{}, ctx.Err())
+	} else {
+		o.send(item{event: brokenOff(err)}, err)
+	}
+}

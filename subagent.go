@@ -1,0 +1,151 @@
+package freshet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/tool"
+)
+
+var taskSchema = jsontext.Value(`{"type":"object","properties":{"task":{"type":"string","minLength":1,"description":"What to do, with all that is needed for it: the agent sees nothing of this conversation."}},"required":["task"]}`)
+
+// Crew returns the agent and all its sub-agents, however deep, once each.
+func (a *Agent) Crew() []*Agent {
+	crew := []*Agent{a}
+	for i := 0; i < len(crew); i++ {
+		for _, sub := range crew[i].Agents {
+			if !slices.Contains(crew, sub) {
+				crew = append(crew, sub)
+			}
+		}
+	}
+	return crew
+}
+
+func (a *Agent) models() []llm.Model { return append([]llm.Model{a.Model}, a.Fallback...) }
+
+// allTools returns the agent's tools, and one without Run for each sub-agent.
+func (a *Agent) allTools() []tool.Tool {
+	tools := slices.Clip(a.Tools)
+	for _, sub := range a.Agents {
+		tools = append(tools, tool.Tool{
+			Name: sub.toolName(), Description: cmp.Or(sub.Description, "Ask the agent "+sub.Name+"."), Parameters: sub.inputSchema(),
+		})
+	}
+	return tools
+}
+
+// toolOf returns a tool of the named member of the agent's crew, or nil.
+func (a *Agent) toolOf(member, name string) *tool.Tool {
+	for _, agent := range a.Crew() {
+		if agent.Name == member {
+			return findTool(agent.allTools(), name)
+		}
+	}
+	return nil
+}
+
+var notInToolNames = regexp.MustCompile(`[^a-zA-Z0-9_-]+`)
+
+// toolName is the agent's name as every provider accepts it: "Math Tutor"
+// becomes mathTutor.
+func (a *Agent) toolName() string {
+	words := notInToolNames.Split(a.Name, -1)
+	name := words[0]
+	if len(words) > 1 {
+		name = strings.ToLower(name)
+		for _, word := range slices.DeleteFunc(words[1:], func(w string) bool { return w == "" }) {
+			name += strings.ToUpper(word[:1]) + strings.ToLower(word[1:])
+		}
+	}
+	switch {
+	case name == "" || len(name) > 58:
+		return "agent_" + strings.ToLower(digest(a.Name)[:8])
+	case name[0] <= '9':
+		return "agent_" + name
+	}
+	return name
+}
+
+// subagent returns the sub-agent that a call names. Unless exact, it forgives
+// case and punctuation, since instructions spell agents' names freely.
+func (a *Agent) subagent(called string, exact bool) *Agent {
+	bare := func(name string) string {
+		return strings.NewReplacer("_", "", "-", "").Replace(notInToolNames.ReplaceAllString(name, ""))
+	}
+	for _, sub := range a.Agents {
+		if name := sub.toolName(); name == called || !exact && strings.EqualFold(bare(name), bare(called)) {
+			return sub
+		}
+	}
+	return nil
+}
+
+// invocationID is the same whenever the call is taken up again.
+func (j job) invocationID() string { return digest(j.MessageID, j.ID) }
+
+// enterLocked stages the start of a sub-agent's work in this run, unless a
+// crash has left it at work.
+func (inv *invocation) enterLocked(j job) {
+	log, id := inv.run.log, j.invocationID()
+	if !slices.ContainsFunc(log.Run().Entered, func(r thread.Record) bool { return r.Invocation == id }) {
+		log.Add(thread.Record{Invocation: id, Enter: &thread.Enter{
+			Agent: j.subagent.Name, Description: j.subagent.Description, Parent: inv.id, CallID: j.ID, MessageID: j.MessageID,
+		}})
+	}
+}
+
+// delegate runs a sub-agent's loop. A sub-agent that fails is a tool that
+// failed: its parent is told, and goes on.
+func (inv *invocation) delegate(j job) outcome {
+	r, agent, began := inv.run, j.subagent, time.Now()
+	child := &invocation{run: r, id: j.invocationID(), parent: inv, agent: agent, tools: agent.allTools(), ctx: inv.ctx, work: inv.work}
+	child.scope = r.feed.newScope(child.id)
+	r.mu.Lock()
+	child.conversation = r.log.Of(child.id)
+	r.mu.Unlock()
+	if agent.Timeout > 0 {
+		cause := timedOut("agent "+agent.Name, agent.Timeout)
+		for _, ctx := range []*context.Context{&child.ctx, &child.work} {
+			var cancel context.CancelFunc
+			*ctx, cancel = context.WithTimeoutCause(*ctx, agent.Timeout, cause)
+			defer cancel() //nolint:gocritic // twice, and both must last as long as the child
+		}
+	}
+
+	cause := child.loop(func() error {
+		if len(child.conversation.Messages) > 0 {
+			return nil
+		}
+		request, err := agent.taskMessage(j.arguments)
+		if err == nil {
+			child.add(thread.Record{Input: []llm.Message{request}})
+		}
+		return err
+	})
+	if errors.Is(cause, ErrShutdown) {
+		return outcome{}
+	}
+	if wait, ok := errors.AsType[*waiting](cause); ok {
+		return outcome{interrupts: wait.interrupts}
+	}
+
+	o := outcome{invocation: child.id, leave: &thread.Leave{End: *endFor(cause)}}
+	if cause != nil {
+		o.result = newToolResult(j.OpenCall, "", errors.New(o.leave.Error))
+	} else {
+		report, err := agent.report(child.conversation.Last)
+		o.result, o.leave.Output = newToolResult(j.OpenCall, report, err), child.conversation.Last.Output
+	}
+	o.result.Duration = time.Since(began).Milliseconds()
+	return o
+}

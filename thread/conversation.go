@@ -1,0 +1,141 @@
+package thread
+
+import (
+	"slices"
+
+	"github.com/freshet-run/freshet/llm"
+)
+
+// A Conversation is one agent's side of a thread: that of the agent that was
+// called, or of one invocation of a sub-agent. Only its own records change it.
+type Conversation struct {
+	// Messages is whole, whatever the model still sees of it.
+	Messages []llm.Message
+	// Turns counts the model's turns in this run or invocation, and Last is
+	// the latest of them.
+	Turns int
+	Last  *Turn
+	// Measured is the latest turn whose request the provider counted.
+	Measured *Turn
+
+	sources     []source // for each message
+	index       map[string]int
+	checkpoints []checkpointAt
+	refused     *Run // the latest run that the provider refused
+	started     map[string]*Call
+	decided     map[string]*Decision
+}
+
+type source struct {
+	run  *Run
+	turn *Turn
+}
+
+type checkpointAt struct {
+	*Checkpoint
+	messages int // how many came before it
+}
+
+// Index returns the position in Messages of the one with that id.
+func (c *Conversation) Index(messageID string) (int, bool) {
+	i, ok := c.index[messageID]
+	return i, ok
+}
+
+// TypedTurn returns the turn that wrote message i if its agent had a signature,
+// or else nil.
+func (c *Conversation) TypedTurn(i int) *Turn {
+	if turn := c.sources[i].turn; turn != nil && turn.Typed {
+		return turn
+	}
+	return nil
+}
+
+// HasCheckpoint reports whether there may be messages that a run need not read.
+func (c *Conversation) HasCheckpoint() bool { return len(c.checkpoints) > 0 }
+
+// An OpenCall is a call of the last turn that has no result yet.
+type OpenCall struct {
+	llm.ToolCall
+	MessageID string
+	Decision  *Decision // nil unless it was put to the caller and answered
+	Started   *Call     // nil unless its tool was started
+}
+
+// OpenCalls returns the last turn's unanswered calls, in call order.
+func (c *Conversation) OpenCalls() []OpenCall {
+	turn := len(c.Messages) - 1
+	for turn >= 0 && c.Messages[turn].Role == llm.Tool {
+		turn--
+	}
+	if turn < 0 {
+		return nil
+	}
+	answered := map[string]bool{}
+	for _, result := range c.Messages[turn+1:] {
+		answered[result.CallID] = true
+	}
+	var open []OpenCall
+	for _, call := range c.Messages[turn].Calls() {
+		if !answered[call.ID] {
+			open = append(open, OpenCall{call, c.Messages[turn].ID, c.decided[call.ID], c.started[call.ID]})
+		}
+	}
+	return open
+}
+
+func (c *Conversation) apply(run *Run, r Record) {
+	switch {
+	case r.Input != nil:
+		c.add(source{run: run}, r.Input...)
+	case r.Turn != nil:
+		c.add(source{run, r.Turn}, r.Turn.Message)
+		c.Turns, c.Last, c.started, c.decided = c.Turns+1, r.Turn, nil, nil
+		if r.Turn.Usage != nil && r.Turn.Estimate > 0 {
+			c.Measured = r.Turn
+		}
+	case r.Result != nil:
+		c.add(source{run: run}, r.Result.Message)
+	case r.Call != nil:
+		put(&c.started, r.Call.ID, r.Call)
+	case r.Decision != nil:
+		put(&c.decided, r.Decision.CallID, r.Decision)
+	case r.Checkpoint != nil:
+		c.checkpoints = append(c.checkpoints, checkpointAt{r.Checkpoint, len(c.Messages)})
+	case r.Rewind != nil:
+		c.rewind(r.Rewind.After)
+	case r.End != nil && r.End.Refused:
+		c.refused = run
+	}
+}
+
+func put[V any](m *map[string]V, key string, value V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = value
+}
+
+func (c *Conversation) add(from source, messages ...llm.Message) {
+	if c.index == nil {
+		c.index = make(map[string]int, len(messages)+1)
+	}
+	c.sources = slices.Grow(c.sources, len(messages)+1)
+	for i, m := range messages {
+		c.index[m.ID] = len(c.Messages) + i
+		c.sources = append(c.sources, from)
+	}
+	c.Messages = append(slices.Grow(c.Messages, len(messages)+1), messages...)
+}
+
+func (c *Conversation) rewind(after string) {
+	keep := 0 // a message that was not read is older than all that were
+	if i, ok := c.index[after]; ok {
+		keep = i + 1
+	}
+	for _, m := range c.Messages[keep:] {
+		delete(c.index, m.ID)
+	}
+	c.Messages, c.sources = slices.Clip(c.Messages[:keep]), c.sources[:keep]
+	c.checkpoints = slices.DeleteFunc(c.checkpoints, func(at checkpointAt) bool { return at.messages > keep })
+}
