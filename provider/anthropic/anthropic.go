@@ -20,6 +20,6 @@ var format = wire.Format{
 	Path:      "/messages",
 	KeyHeader: "X-Api-Key",
 	Headers:   map[string]string{"Anthropic-Version": "2023-06-01"},
-	//Request: newRequest,
-	//Decoder: newDecoder,
+	Request:   newRequest,
+	Decoder:   newDecoder,
 }

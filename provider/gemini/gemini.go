@@ -22,6 +22,6 @@ var format = wire.Format{
 	Path:         "/models/{model}:streamGenerateContent?alt=sse",
 	KeyHeader:    "X-Goog-Api-Key",
 	StallTimeout: 15 * time.Minute,
-	//Request: newRequest,
-	//Decoder: newDecoder,
+	Request:      newRequest,
+	Decoder:      newDecoder,
 }

@@ -22,17 +22,17 @@ func NewChat(model string, opts *provider.Options) provider.Model {
 }
 
 var responsesFormat = wire.Format{
-	Name:  catalog.OpenAIResponses,
-	Maker: "openai",
-	Path:  "/responses",
-	//Request: newResponsesRequest,
-	//Decoder: newResponsesDecoder,
+	Name:    catalog.OpenAIResponses,
+	Maker:   "openai",
+	Path:    "/responses",
+	Request: newResponsesRequest,
+	Decoder: newResponsesDecoder,
 }
 
 var chatFormat = wire.Format{
-	Name:  catalog.OpenAIChat,
-	Maker: "openai",
-	Path:  "/chat/completions",
-	//Request: newChatRequest,
-	//Decoder: newChatDecoder,
+	Name:    catalog.OpenAIChat,
+	Maker:   "openai",
+	Path:    "/chat/completions",
+	Request: newChatRequest,
+	Decoder: newChatDecoder,
 }

@@ -1,0 +1,182 @@
+// Package sse reads server-sent events as model providers really send them.
+//
+// It departs from the standard in two ways. A last event needs no blank line
+// after it. And lines that are not SSE at all are kept, because providers put
+// errors there.
+package sse
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync"
+)
+
+// A stream that waits for its next token holds a small buffer. One whose reads
+// fill it borrows a large one, until the data slows down again.
+const (
+	smallSize = 1 << 10
+	largeSize = 32 << 10
+)
+
+var largeBuffers = sync.Pool{New: func() any { return new([largeSize]byte) }}
+
+// ErrTooLong says that a line or an event is over the reader's limit.
+var ErrTooLong = errors.New("sse: event too long")
+
+// An Event is valid until the next call of [Reader.Next].
+type Event struct {
+	Name []byte
+	Data []byte // its lines, joined by line feeds
+}
+
+// A Reader reads events from a stream, on its caller's goroutine.
+type Reader struct {
+	source io.Reader
+	limit  int
+	err    error // from the source, due once buf is used up
+
+	buf        []byte // buf[start:] is unread
+	start      int
+	searched   int // this many unread bytes hold no line end
+	small      []byte
+	large      *[largeSize]byte
+	lastRead   int
+	afterCR    bool
+	afterFirst bool
+
+	event Event
+	stray []byte
+}
+
+// NewReader returns a Reader of events of up to limit bytes.
+func NewReader(source io.Reader, limit int) *Reader {
+	small := make([]byte, 0, smallSize)
+	return &Reader{source: source, limit: limit, buf: small, small: small}
+}
+
+// Stray returns the lines so far that were neither fields nor comments.
+func (r *Reader) Stray() []byte { return r.stray }
+
+// Next returns the next event that has data, or [io.EOF] after the last.
+func (r *Reader) Next() (Event, error) {
+	if cap(r.event.Data) > smallSize && r.start == len(r.buf) {
+		r.event.Data = nil
+	}
+	r.event = Event{Name: r.event.Name[:0], Data: r.event.Data[:0]}
+	for {
+		line, err := r.line()
+		if len(line) > 0 {
+			r.field(line)
+			if len(r.event.Data) > r.limit || len(r.stray) > r.limit {
+				return Event{}, ErrTooLong
+			}
+			continue
+		}
+		if len(r.event.Data) > 0 && (err == nil || errors.Is(err, io.EOF)) {
+			return r.event, nil
+		}
+		if err != nil {
+			return Event{}, err
+		}
+		r.event.Name = r.event.Name[:0]
+	}
+}
+
+func (r *Reader) field(line []byte) {
+	name, value, _ := bytes.Cut(line, []byte(":"))
+	value = bytes.TrimPrefix(value, []byte(" "))
+	switch string(name) {
+	case "data":
+		if len(r.event.Data) > 0 {
+			r.event.Data = append(r.event.Data, '\n')
+		}
+		r.event.Data = append(r.event.Data, value...)
+	case "event":
+		r.event.Name = append(r.event.Name[:0], value...)
+	case "", "id", "retry":
+	default:
+		r.stray = append(append(r.stray, line...), '\n')
+	}
+}
+
+// line returns a line that ends in LF, CRLF, CR or the end of the stream.
+func (r *Reader) line() ([]byte, error) {
+	for {
+		if r.afterCR && r.start < len(r.buf) {
+			if r.afterCR = false; r.buf[r.start] == '\n' {
+				r.start++
+			}
+		}
+		unread := r.buf[r.start:]
+		end := r.searched + lineEnd(unread[r.searched:])
+		switch {
+		case end > r.limit:
+			return nil, ErrTooLong
+		case end < len(unread):
+			r.afterCR = unread[end] == '\r'
+			r.start++
+		case r.err == nil:
+			r.searched = end
+			r.fill()
+			continue
+		case end == 0 || !errors.Is(r.err, io.EOF):
+			return nil, r.err
+		}
+		r.start += end
+		r.searched = 0
+		if !r.afterFirst {
+			r.afterFirst = true
+			return bytes.TrimPrefix(unread[:end], []byte("\uFEFF")), nil
+		}
+		return unread[:end], nil
+	}
+}
+
+// lineEnd returns the index of the first CR or LF, or else len(b).
+func lineEnd(b []byte) int {
+	if i := bytes.IndexByte(b, '\n'); i >= 0 {
+		b = b[:i]
+	}
+	if i := bytes.IndexByte(b, '\r'); i >= 0 {
+		return i
+	}
+	return len(b)
+}
+
+// fill moves the unread bytes to the front of a buffer that suits the pace of
+// the stream, and reads once.
+func (r *Reader) fill() {
+	unread := r.buf[r.start:]
+	switch {
+	case len(unread) > largeSize/2:
+		if r.start > 0 || len(r.buf) == cap(r.buf) {
+			r.buf = append(make([]byte, 0, 2*len(unread)), unread...)
+		}
+	case len(unread)+r.lastRead < smallSize:
+		r.buf = append(r.small, unread...) //nolint:gocritic // small is storage, always empty
+		r.release()
+	default:
+		if r.large == nil {
+			r.large = largeBuffers.Get().(*[largeSize]byte)
+		}
+		r.buf = append(r.large[:0], unread...)
+	}
+	r.start = 0
+	held := len(r.buf)
+	r.lastRead, r.err = r.source.Read(r.buf[held:min(cap(r.buf), held+largeSize)])
+	r.buf = r.buf[:held+r.lastRead]
+}
+
+// Close gives back the Reader's buffer. It leaves the source open.
+func (r *Reader) Close() {
+	r.buf, r.start, r.searched, r.err = nil, 0, 0, io.EOF
+	r.release()
+}
+
+func (r *Reader) release() {
+	if r.large != nil {
+		largeBuffers.Put(r.large)
+		r.large = nil
+	}
+}

@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/freshet-run/freshet/internal/httpx"
+	"github.com/freshet-run/freshet/internal/jsonx"
+)
+
+// maxPooledBytes keeps a rare huge request from staying in the pool.
+const maxPooledBytes = 4 << 20
+
+var bodyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// setBody gives a request v as its JSON body. The caller calls release when
+// the response has begun.
+func setBody(request *http.Request, v any) (release func(), err error) {
+	b := &body{buffer: bodyBuffers.Get().(*bytes.Buffer), users: 1}
+	if err := json.MarshalWrite(b.buffer, v, jsonx.Lenient); err != nil {
+		b.release()
+		return nil, err
+	}
+	request.ContentLength = int64(b.buffer.Len())
+	request.GetBody = b.open
+	if b.buffer.Len() < httpx.WriteBufferSize {
+		// net/http sends headers and body in one write only for a reader that it knows.
+		small := bytes.Clone(b.buffer.Bytes())
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(small)), nil }
+	}
+	request.Body, err = request.GetBody()
+	return b.release, err
+}
+
+// A body lets go of its bytes once they are sent. net/http keeps a request for
+// as long as its response streams, and a request holds the whole conversation.
+type body struct {
+	mu     sync.Mutex
+	buffer *bytes.Buffer
+	users  int
+}
+
+func (b *body) open() (io.ReadCloser, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.users == 0 {
+		return nil, http.ErrBodyReadAfterClose
+	}
+	b.users++
+	return &bodyReader{body: b, unread: b.buffer.Bytes()}, nil
+}
+
+func (b *body) release() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.users--; b.users > 0 {
+		return
+	}
+	if b.buffer.Cap() <= maxPooledBytes {
+		b.buffer.Reset()
+		bodyBuffers.Put(b.buffer)
+	}
+	b.buffer = nil
+}
+
+// A bodyReader may be closed while it is being read, as HTTP/2 does.
+type bodyReader struct {
+	mu     sync.Mutex
+	body   *body // nil once closed
+	unread []byte
+}
+
+func (r *bodyReader) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.body == nil:
+		return 0, http.ErrBodyReadAfterClose
+	case len(r.unread) == 0:
+		return 0, io.EOF
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+func (r *bodyReader) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.body != nil {
+		r.body.release()
+		r.body, r.unread = nil, nil
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package wire
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode"
+
+	"github.com/freshet-run/freshet/internal/httpx"
+	"github.com/freshet-run/freshet/internal/redact"
+	"github.com/freshet-run/freshet/llm"
+)
+
+// maxQuoteBytes is how much of a provider's words an error repeats.
+const maxQuoteBytes = 800
+
+// Providers share no codes, so their reports are known by these signs.
+var (
+	overflowSigns = []string{
+		"context_length_exceeded", "exceed_context_size", "context size has been exceeded", "request_too_large",
+		"prompt is too long", "prompt too long", "input is too long", "input token count", "range of input length",
+		"maximum context length", "maximum prompt length", "maximum model length", "available context size",
+		"exceeds the context", "exceed context limit", "context window exceed", "reduce the length of the messages",
+	}
+	rateSigns  = []string{"rate_limit", "rate limit", "tokens per minute"}
+	quotaSigns = []string{
+		"insufficient_quota", "insufficient balance", "insufficient credits", "credit balance is too low",
+		"billing_hard_limit", "billing_not_active", "billing_error", "arrearage", "exceeded_current_quota",
+	}
+	keySigns = []string{
+		"api_key_invalid", "invalid_api_key", "authentication_error", "api key not valid", "incorrect api key",
+	}
+	modelSigns = []string{
+		"model_not_found", "model_decommissioned", "invalid_model", "deploymentnotfound", "model not exist",
+		"not a valid model", "has been deprecated", "has been retired", "no longer available",
+	}
+	// The model slipped, and may well not do so again.
+	slipSigns = []string{"tool_use_failed", "output_parse_failed", "failed to parse tool call", "error parsing tool call"}
+	// llama.cpp answers these with a 500, though they will never pass.
+	lastingSigns = []string{"jinja", "not supported", "unsupported", "must alternate", "failed to parse messages", "failed to parse tools"}
+	// In a stream there is no status to tell a fault of the request from a passing one.
+	requestSigns = []string{
+		"invalid_request", "invalid_prompt", "invalid_argument", "invalid_parameter", "permission", "not_found",
+		"content_filter", "content_policy", "data_inspection_failed",
+	}
+)
+
+// classify turns a failure into what the caller can do about it.
+func (m *model) classify(f *failure) error {
+	if f.verdict != nil {
+		return m.fail(*f.verdict, m.quote(f.message))
+	}
+	verdict := llm.Error{Status: f.status, RetryAfter: max(f.retryDelay, 0)}
+	if wait, ok := httpx.RetryAfter(f.header); ok {
+		verdict.RetryAfter = wait
+	}
+	status := cmp.Or(f.status, f.innerCode)
+	rateLimited := status == http.StatusTooManyRequests || f.mentions(rateSigns...)
+	var fix string
+	switch {
+	case status/100 == 3:
+		fix = "redirects are not followed, as they would carry the key; set the provider's baseURL to the final address"
+	case status == http.StatusPaymentRequired || f.mentions(quotaSigns...):
+		fix = "add credit to the account, or raise its spending limit"
+	case status == http.StatusUnauthorized || f.mentions(keySigns...):
+		fix = "check " + m.keyHint
+	case !rateLimited && (status == http.StatusRequestEntityTooLarge || f.mentions(overflowSigns...)):
+		verdict.Overflow = true
+		fix = "shorten the input, or lower maxContextTokens"
+	case status < 500 && f.mentions(modelSigns...) && f.mentions("model", "deployment"), isGone(status) && f.mentions("model"):
+		fix = "the model is unknown, retired or closed to this key; " + m.modelHint()
+	case isGone(status):
+		fix = "check the model's name, and that " + httpx.Display(m.url) + " is right: a baseURL ends in the API's version, such as /v1"
+	case f.mentions("--jinja"):
+		fix = "start llama-server with --jinja to use tools"
+	case f.mentions("/v1/responses"):
+		fix = "set the provider's wire to openai-responses"
+	case rateLimited || f.mentions(slipSigns...):
+		verdict.Retryable = true
+	case status == 0:
+		verdict.Retryable = !f.mentions(requestSigns...)
+	case status == http.StatusInternalServerError:
+		verdict.Retryable = !f.mentions(lastingSigns...)
+	default:
+		verdict.Retryable = status == http.StatusRequestTimeout || status == http.StatusConflict ||
+			status >= 500 && status != http.StatusNotImplemented
+	}
+	if advice := f.header.Get("X-Should-Retry"); fix == "" && (advice == "true" || advice == "false") {
+		verdict.Retryable = advice == "true"
+	}
+
+	message := "the provider reported an error"
+	if f.status != 0 {
+		message = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", f.status, http.StatusText(f.status)))
+	}
+	if f.message != "" {
+		message += ": " + m.quote(f.message)
+	}
+	if fix != "" {
+		message += " (" + fix + ")"
+	}
+	return m.fail(verdict, message)
+}
+
+func isGone(status int) bool { return status == http.StatusNotFound || status == http.StatusGone }
+
+func (m *model) modelHint() string {
+	current := cmp.Or(m.facts.Replacement, m.vendor.DefaultModel)
+	if current == "" || current == m.origin.Model {
+		return "use one that the provider lists"
+	}
+	return "use a current one, such as " + m.vendor.Name + "/" + current
+}
+
+func (m *model) fail(verdict llm.Error, message string) error {
+	verdict.Message = m.origin.String() + ": " + redact.Text(message, m.secrets...)
+	return &verdict
+}
+
+// quote makes a provider's words fit to show: one short line with no
+// credentials and nothing that a terminal would obey.
+func (m *model) quote(text string) string {
+	text = redact.Text(text, m.secrets...) // first, or the cut could leave half a key
+	if len(text) > maxQuoteBytes {
+		text = strings.ToValidUTF8(text[:maxQuoteBytes], "") + "…"
+	}
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r)
+	}), " ")
+}

@@ -1,0 +1,68 @@
+package wire
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// A Feature is something in a request that the catalog cannot promise every
+// model to take, and that a reply can do without. When a provider refuses a
+// request and names one, the request is sent again without it. Otherwise one
+// stored image or stale signature would fail every later turn of its thread.
+type Feature uint8
+
+// The features.
+const (
+	Echoes             Feature = 1 << iota // reasoning and signatures sent back
+	Attachments                            // images and documents
+	LooseTurns                             // a user message after a user or tool message
+	Summaries                              // asking for readable reasoning
+	EncryptedReasoning                     // asking for reasoning to send back
+	Efforts                                // a reasoning effort
+	Temperatures                           // a temperature
+	UsageOption                            // asking for usage
+)
+
+var concessions = []struct {
+	feature Feature
+	change  string
+	signs   []string
+}{
+	{Summaries, "without asking for readable reasoning", []string{"reasoning.summary", "reasoning summaries", "include_thoughts", "thinking is not"}},
+	{EncryptedReasoning, "without asking for encrypted reasoning", []string{"encrypted content is not supported"}},
+	{Temperatures, "without the temperature", []string{"temperature"}},
+	{UsageOption, "without asking for usage", []string{"stream_options"}},
+	{LooseTurns, "with strictly alternating turns", []string{"must alternate", "after role 'tool'", "successive user"}},
+	{Echoes, "without earlier reasoning", []string{
+		"signature", "bound to a different conversation", "encrypted_content", "encrypted content", "reasoning_content",
+		"reasoning_details", "'reasoning' ", "`thinking` block", "`redacted_thinking`",
+	}},
+	{Efforts, "without the reasoning effort", []string{"effort", "support thinking", "enable_thinking", "thinking level"}},
+	{Attachments, "without attachments", []string{
+		"image", "pdf", ".document", " file ", "'file'", "file_", "file type", "multimodal", "multi-modal", "mime", "media_type",
+		"content must be a string", "content[].type",
+	}},
+}
+
+// Allows reports whether the request may use a feature, and notes that it does.
+func (d *Draft) Allows(feature Feature) bool {
+	d.used |= feature
+	return d.refused&feature == 0
+}
+
+// concede gives up the feature that a refusal names, if there is one.
+func (d *Draft) concede(f *failure) (notice string, ok bool) {
+	aboutRequest := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity ||
+		f.status == http.StatusInternalServerError && f.mentions(lastingSigns...) ||
+		f.status == http.StatusNotFound && f.mentions("image input") // as OpenRouter says it
+	if !aboutRequest || f.mentions(overflowSigns...) || f.mentions(slipSigns...) {
+		return "", false
+	}
+	for _, c := range concessions {
+		if d.used&^d.refused&c.feature != 0 && f.mentions(c.signs...) {
+			d.refused |= c.feature
+			return fmt.Sprintf("the request was sent again %s, because %s refused it: %s", c.change, d.Model, d.model.quote(f.message)), true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,117 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/llm"
+)
+
+// A failure is what went wrong in an exchange, before it is classified and
+// made fit to show.
+type failure struct {
+	message string
+	verdict *llm.Error // set if the failure is not the provider's own report
+
+	status int // of the HTTP response, if that was a refusal
+	header http.Header
+
+	codes      []string // the report's types, codes and reasons
+	innerCode  int      // the HTTP status that the report itself names
+	retryDelay time.Duration
+
+	isJSON, isHTML bool
+	explained      bool // message comes from a field for messages
+}
+
+func (f *failure) Error() string { return f.message }
+
+// Mishap returns an error after which another attempt may succeed.
+func Mishap(message string) error {
+	return &failure{message: message, verdict: &llm.Error{Retryable: true}}
+}
+
+// Reported returns the error that a provider reports in an event, whose JSON
+// may have any of the shapes in use.
+func Reported(data []byte) error { return readFailure(data) }
+
+func readFailure(body []byte) *failure {
+	body = bytes.TrimSpace(body)
+	f := &failure{}
+	var report any
+	if f.isJSON = jsonx.Unmarshal(body, &report) == nil; f.isJSON {
+		f.message = f.read(report)
+		f.explained = f.message != "" || f.innerCode != 0
+	} else if f.isHTML = bytes.HasPrefix(body, []byte("<")); f.isHTML {
+		_, title, _ := strings.Cut(string(body), "<title>")
+		title, _, _ = strings.Cut(title, "<")
+		f.message = strings.TrimSuffix("a web page: "+title, ": ")
+	}
+	f.message = cmp.Or(f.message, string(body))
+	return f
+}
+
+// read notes a report's codes and returns its messages.
+func (f *failure) read(report any) string {
+	var messages []string
+	add := func(v any) {
+		if message := f.read(v); message != "" && len(messages) < 8 {
+			messages = append(messages, message)
+		}
+	}
+	switch report := report.(type) {
+	case string:
+		// Gateways quote the whole report of the provider behind them.
+		var inner map[string]any
+		if jsonx.Unmarshal([]byte(report), &inner) == nil {
+			return cmp.Or(f.read(inner), report)
+		}
+		return report
+	case []any:
+		for _, item := range report {
+			add(item)
+		}
+	case map[string]any:
+		f.readCodes(report)
+		for _, name := range []string{"message", "msg", "error", "errors", "detail", "details", "metadata", "raw"} {
+			add(report[name])
+		}
+		if place, ok := report["loc"].([]any); ok { // the field that failed validation
+			messages = append(messages, fmt.Sprint(place))
+		}
+	}
+	return strings.Join(messages, ": ")
+}
+
+func (f *failure) readCodes(report map[string]any) {
+	for _, name := range []string{"type", "code", "status", "status_code", "reason", "param"} {
+		switch value := report[name].(type) {
+		case string, float64:
+			code := fmt.Sprint(value)
+			if n, err := strconv.Atoi(code); err == nil && n >= 400 && n < 600 {
+				f.innerCode = n
+			}
+			f.codes = append(f.codes, code)
+		}
+	}
+	if delay, ok := report["retryDelay"].(string); ok {
+		f.retryDelay, _ = time.ParseDuration(delay) // none, if unreadable
+	}
+}
+
+// mentions reports whether the report holds any of these lower-case signs.
+func (f *failure) mentions(signs ...string) bool {
+	text := strings.ToLower(f.message + " " + strings.Join(f.codes, " "))
+	for _, sign := range signs {
+		if strings.Contains(text, sign) {
+			return true
+		}
+	}
+	return false
+}

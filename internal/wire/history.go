@@ -1,0 +1,183 @@
+package wire
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/freshet-run/freshet/llm"
+)
+
+// What stands in where a provider refuses emptiness.
+const (
+	noResult  = "(no output)"
+	noMessage = "(empty message)"
+	noMedia   = "(an attachment that this model cannot read)"
+	seeMedia  = "(see the attachment that follows)"
+)
+
+// Rules say what a wire takes in a conversation.
+type Rules struct {
+	// TakesID reports whether a call id may be sent as it is. Own says that
+	// this model made the call.
+	TakesID func(id string, own bool) bool
+	// TakesMedia reports whether an attachment may be sent. Its type is known
+	// as far as can be told, and it is not plain text.
+	TakesMedia func(media *llm.Media) bool
+}
+
+// History returns the request's messages as a wire with these rules takes them:
+//
+//   - every message has text, a call or an attachment;
+//   - attachments are only in user messages, and only those that can be sent;
+//   - calls have ids and names that are taken, and an object as arguments.
+//
+// Messages that need no change are shared with the request.
+func (d *Draft) History(rules Rules) []llm.Message {
+	plain := 0
+	for plain < len(d.Messages) && isPlain(&d.Messages[plain]) {
+		plain++
+	}
+	if plain == len(d.Messages) {
+		return d.Messages
+	}
+	history := append(make([]llm.Message, 0, len(d.Messages)), d.Messages[:plain]...)
+	var (
+		renamed  = map[string]string{} // ids of the latest calls
+		attached []llm.Part            // by the latest results
+	)
+	for i := plain; i < len(d.Messages); i++ {
+		message := d.Messages[i]
+		switch {
+		case isPlain(&message):
+		case message.Role == llm.Assistant:
+			clear(renamed)
+			if message.Parts = d.fitTurn(&message, rules, renamed); !hasSubstance(message.Parts) {
+				continue
+			}
+		case message.Role == llm.Tool:
+			message.CallID = cmp.Or(renamed[message.CallID], message.CallID)
+			message.Parts, attached = d.fitResult(message.Parts, rules, attached)
+		default:
+			message.Parts = d.fitInput(message.Parts, rules, noMessage)
+		}
+		history = append(history, message)
+		// Few providers take attachments in results, and all take them from the user.
+		if len(attached) > 0 && (i+1 == len(d.Messages) || d.Messages[i+1].Role != llm.Tool) {
+			history = append(history, llm.Message{Role: llm.User, Parts: attached})
+			attached = nil
+		}
+	}
+	return history
+}
+
+// isPlain reports whether a message is just what someone said.
+func isPlain(message *llm.Message) bool {
+	return message.Role != llm.Tool && isJustText(message.Parts)
+}
+
+func isJustText(parts []llm.Part) bool {
+	return len(parts) == 1 && parts[0].Type == llm.TextPart && !Blank(parts[0].Text)
+}
+
+// Blank reports whether text is empty as providers judge it.
+func Blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+func hasSubstance(parts []llm.Part) bool {
+	return slices.ContainsFunc(parts, func(part llm.Part) bool {
+		return part.Type == llm.CallPart || part.Type == llm.TextPart && !Blank(part.Text)
+	})
+}
+
+// fitInput keeps the text and the usable attachments of a user or a tool.
+func (d *Draft) fitInput(parts []llm.Part, rules Rules, ifEmpty string) []llm.Part {
+	var kept []llm.Part
+	for _, part := range parts {
+		if part.Type == llm.TextPart && !Blank(part.Text) {
+			kept = append(kept, part)
+		} else if part.Type == llm.MediaPart && part.Media != nil {
+			if fitted, ok := d.fitMedia(*part.Media, rules); ok {
+				kept = append(kept, fitted)
+			}
+			ifEmpty = noMedia
+		}
+	}
+	if kept == nil {
+		return []llm.Part{{Text: ifEmpty}}
+	}
+	return kept
+}
+
+// fitResult returns a result as one text, and adds its attachments to a list.
+func (d *Draft) fitResult(parts []llm.Part, rules Rules, attached []llm.Part) (result, allAttached []llm.Part) {
+	if isJustText(parts) {
+		return parts, attached
+	}
+	var texts []string
+	for _, part := range d.fitInput(parts, rules, noResult) {
+		if part.Type == llm.MediaPart {
+			attached = append(attached, part)
+		} else {
+			texts = append(texts, part.Text)
+		}
+	}
+	return []llm.Part{{Text: cmp.Or(strings.Join(texts, "\n"), seeMedia)}}, attached
+}
+
+func (d *Draft) fitTurn(message *llm.Message, rules Rules, renamed map[string]string) []llm.Part {
+	parts := make([]llm.Part, 0, len(message.Parts))
+	for _, part := range message.Parts {
+		switch part.Type {
+		case llm.MediaPart:
+			d.Notice("an attachment in an assistant message was left out: only users and tools can attach files")
+			continue
+		case llm.CallPart:
+			call := *part.Call
+			if call.ID == "" || !rules.TakesID(call.ID, d.Wrote(message)) {
+				call.ID = portableID(call.ID)
+				renamed[part.Call.ID] = call.ID
+			}
+			if !slices.ContainsFunc(d.Tools, func(tool llm.ToolSpec) bool { return tool.Name == call.Name }) {
+				call.Name = portableName(call.Name)
+			}
+			arguments, _ := call.Object() // the call's result tells the model of broken ones
+			call.Arguments = string(arguments)
+			part.Call = &call
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+// portableID returns nine letters and digits, which every provider takes. They
+// depend on id alone, so that prompt caches stay warm.
+func portableID(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	digits := new(big.Int).SetBytes(sum[:]).Text(62)
+	return digits[len(digits)-9:]
+}
+
+// portableName returns a tool's name in the form that every provider takes.
+func portableName(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if isWordRune(r) {
+			return r
+		}
+		return '_'
+	}, name)
+	if name == "" || name[0] <= '9' { // a digit or a hyphen
+		name = "_" + name
+	}
+	return name[:min(len(name), 64)]
+}
+
+func isWordRune(r rune) bool {
+	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '_' || r == '-'
+}
+
+// IsWord reports whether text has only ASCII letters, digits, "_" and "-".
+func IsWord(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return !isWordRune(r) })
+}

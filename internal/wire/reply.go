@@ -1,0 +1,199 @@
+package wire
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/llm"
+)
+
+// The limits of one reply. The longest that models write today is about 2 MB.
+const (
+	maxReplyBytes = 32 << 20
+	maxParts      = 10_000
+)
+
+var errTooLarge = fmt.Errorf("the reply is over the limit of %d MiB or %d parts; set maxOutputTokens", maxReplyBytes>>20, maxParts)
+
+// A Reply gathers a model's turn from a decoder, and passes on its deltas.
+type Reply struct {
+	// Finish is set when the provider says why the turn ended. From then on
+	// the end of the body is a clean ending. Calls make a stop FinishToolCalls.
+	Finish llm.Finish
+	// Refused says that the text is a refusal, whatever the finish reason.
+	Refused bool
+	Usage   llm.Usage // zero until reported
+
+	onDelta func(llm.Delta)
+	parts   []*Part // a call joins when it is named
+	notices []string
+	opened  int
+	calls   int
+	unnamed int // calls that have arguments and no name yet
+	size    int
+	ended   bool
+}
+
+// A Part is a part of a reply that may still grow.
+type Part struct {
+	Type     llm.PartType
+	ID, Name string // of a call; set by [Reply.Identify]
+	// Opaque, if set, returns what the provider wants back with the part. It
+	// is called when the reply is over.
+	Opaque func() jsontext.Value
+
+	text   strings.Builder
+	number int // among the calls
+}
+
+// Text returns the part's text, reasoning or arguments so far.
+func (p *Part) Text() string { return p.text.String() }
+
+// Open starts a new part.
+func (r *Reply) Open(kind llm.PartType) *Part {
+	part := &Part{Type: kind}
+	r.opened++
+	if kind != llm.CallPart {
+		r.parts = append(r.parts, part)
+	}
+	return part
+}
+
+// Current returns the last part if it is of this kind and has no opaque data, or
+// else a new one. It is for wires that do not mark where parts begin.
+func (r *Reply) Current(kind llm.PartType) *Part {
+	if n := len(r.parts); n > 0 && r.parts[n-1].Type == kind && r.parts[n-1].Opaque == nil {
+		return r.parts[n-1]
+	}
+	return r.Open(kind)
+}
+
+// Append adds to a part's text, reasoning or arguments.
+func (r *Reply) Append(part *Part, text string) {
+	if text == "" {
+		return
+	}
+	r.size += len(text)
+	part.text.WriteString(text)
+	if part.Type != llm.CallPart || part.Name != "" {
+		r.onDelta(llm.Delta{Type: part.Type, Text: text, Call: part.number})
+	} else if part.text.Len() == len(text) {
+		r.unnamed++
+	}
+}
+
+// Complete adds what a part lacks of its whole text, for wires that repeat it
+// at the end. Deltas that have gone out stand, if the two disagree.
+func (r *Reply) Complete(part *Part, whole string) {
+	if rest, ok := strings.CutPrefix(whole, part.Text()); ok {
+		r.Append(part, rest)
+	}
+}
+
+// Identify gives a call its id and name. The first of each that is not empty
+// counts. The call's deltas are held back until it has a name.
+func (r *Reply) Identify(call *Part, id, name string) {
+	if call.ID == "" {
+		call.ID = id
+		r.size += len(id)
+	}
+	if call.Name != "" || name == "" {
+		return
+	}
+	if call.text.Len() > 0 {
+		r.unnamed--
+	}
+	call.Name, call.number = name, r.calls
+	r.calls++
+	r.size += len(name)
+	r.parts = append(r.parts, call)
+	r.onDelta(llm.Delta{Type: llm.CallPart, Text: call.Text(), Call: call.number, ID: call.ID, Name: name})
+}
+
+// Keep returns a [Part.Opaque] for data that is already whole.
+func (r *Reply) Keep(wire string, v any) func() jsontext.Value {
+	sealed := Seal(wire, v)
+	r.size += len(sealed)
+	return func() jsontext.Value { return sealed }
+}
+
+// EntryBytes is about what it costs a decoder to keep track of one more thing.
+const EntryBytes = 128
+
+// Hold counts bytes that a decoder keeps for itself against the reply's limit.
+func (r *Reply) Hold(bytes int) { r.size += bytes }
+
+// Unfinished ends the turn as cut short, for a reason other than the limit on
+// its length.
+func (r *Reply) Unfinished(reason string) {
+	r.Finish = llm.FinishLength
+	r.notices = []string{fmt.Sprintf("the provider ended the reply before it was finished (%.40q)", reason)}
+}
+
+// End says that the wire's last event has come.
+func (r *Reply) End() { r.ended = true }
+
+func (r *Reply) tooLarge() bool { return r.size > maxReplyBytes || r.opened > maxParts }
+
+func (r *Reply) finish() llm.Finish {
+	switch finish := cmp.Or(r.Finish, llm.FinishStop); {
+	case r.Refused:
+		return llm.FinishContentFilter
+	case finish != llm.FinishStop:
+		return finish
+	case r.calls > 0:
+		return llm.FinishToolCalls
+	}
+	return llm.FinishStop
+}
+
+// check finds what is wrong with a reply that has ended.
+func (r *Reply) check() error {
+	finish := r.finish()
+	switch {
+	case r.tooLarge():
+		return errTooLarge
+	case r.unnamed > 0 && (finish == llm.FinishStop || finish == llm.FinishToolCalls):
+		return Mishap("the model called a tool without naming it")
+	case r.Finish == "" && len(r.parts) == 0:
+		return Mishap("the reply ended with neither content nor a finish reason")
+	}
+	return nil
+}
+
+// partial returns what has come of a reply that failed.
+func (r *Reply) partial() llm.Response { return r.collect("") }
+
+func (r *Reply) response(notices []string) llm.Response {
+	response := r.collect(r.finish())
+	response.Notices = slices.Concat(notices, r.notices)
+	return response
+}
+
+func (r *Reply) collect(finish llm.Finish) llm.Response {
+	response := llm.Response{Finish: finish}
+	if r.Usage != (llm.Usage{}) {
+		response.Usage = new(r.Usage)
+	}
+	for _, p := range r.parts {
+		part := llm.Part{Type: p.Type}
+		if p.Opaque != nil {
+			part.Opaque = p.Opaque()
+		}
+		if p.Type != llm.CallPart {
+			part.Text = p.Text()
+		} else if finish == llm.FinishToolCalls {
+			part.Call = &llm.ToolCall{ID: p.ID, Name: p.Name, Arguments: p.Text()}
+		} else {
+			continue
+		}
+		if part.Text != "" || part.Call != nil || part.Opaque != nil {
+			response.Parts = append(response.Parts, part)
+		}
+	}
+	return response
+}

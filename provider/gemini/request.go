@@ -1,0 +1,194 @@
+package gemini
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/internal/wire"
+	"github.com/freshet-run/freshet/llm"
+)
+
+const (
+	maxTemperature = 2
+	// unsigned is Google's stand-in for the signature of a call that another
+	// model made.
+	unsigned = "skip_thought_signature_validator"
+)
+
+var (
+	levels  = []llm.Effort{llm.EffortLow, llm.EffortMedium, llm.EffortHigh}
+	budgets = map[llm.Effort]int{
+		llm.EffortMinimal: 512, llm.EffortLow: 2048, llm.EffortMedium: 8192, llm.EffortHigh: 16384, llm.EffortMax: 24576,
+	}
+)
+
+type request struct {
+	SystemInstruction *content  `json:"systemInstruction,omitzero"`
+	Contents          []content `json:"contents"`
+	Tools             []toolSet `json:"tools,omitzero"`
+	GenerationConfig  struct {
+		Temperature     *float64       `json:"temperature,omitzero"`
+		MaxOutputTokens int            `json:"maxOutputTokens,omitzero"`
+		ThinkingConfig  thinkingConfig `json:"thinkingConfig,omitzero"`
+	} `json:"generationConfig,omitzero"`
+}
+
+type thinkingConfig struct {
+	IncludeThoughts bool       `json:"includeThoughts,omitzero"`
+	Level           llm.Effort `json:"thinkingLevel,omitzero"`
+	Budget          *int       `json:"thinkingBudget,omitzero"`
+}
+
+type toolSet struct {
+	Functions []function `json:"functionDeclarations"`
+}
+
+type function struct {
+	Name        string         `json:"name"`
+	Description string         `json:"description,omitzero"`
+	Parameters  jsontext.Value `json:"parametersJsonSchema"`
+}
+
+type content struct {
+	Role  string `json:"role,omitzero"`
+	Parts []part `json:"parts"`
+}
+
+type part struct {
+	Text             *string           `json:"text,omitzero"`
+	Thought          bool              `json:"thought,omitzero"`
+	Signature        string            `json:"thoughtSignature,omitzero"`
+	FunctionCall     *functionCall     `json:"functionCall,omitzero"`
+	FunctionResponse *functionResponse `json:"functionResponse,omitzero"`
+	InlineData       *blob             `json:"inlineData,omitzero"`
+	FileData         *blob             `json:"fileData,omitzero"`
+}
+
+type functionCall struct {
+	ID   string         `json:"id,omitzero"`
+	Name string         `json:"name"`
+	Args jsontext.Value `json:"args"`
+}
+
+type functionResponse struct {
+	ID       string `json:"id"`
+	Name     string `json:"name"`
+	Response struct {
+		Output string `json:"output,omitzero"`
+		Error  string `json:"error,omitzero"`
+	} `json:"response"`
+}
+
+type blob struct {
+	MIMEType string `json:"mimeType,omitzero"`
+	Data     []byte `json:"data,omitzero"`
+	FileURI  string `json:"fileUri,omitzero"`
+}
+
+var rules = wire.Rules{
+	TakesID: func(string, bool) bool { return true },
+	TakesMedia: func(media *llm.Media) bool {
+		family, _, _ := strings.Cut(media.MIMEType, "/")
+		return media.MIMEType == wire.PDF || slices.Contains([]string{"image", "audio", "video", "text"}, family)
+	},
+}
+
+func newRequest(d *wire.Draft) any {
+	r := &request{Contents: newContents(d)}
+	if !wire.Blank(d.System) {
+		r.SystemInstruction = &content{Parts: []part{{Text: &d.System}}}
+	}
+	if len(d.Tools) > 0 {
+		r.Tools = make([]toolSet, 1)
+		for _, tool := range d.Tools {
+			r.Tools[0].Functions = append(r.Tools[0].Functions, function{tool.Name, tool.Description, wire.Schema(tool.Parameters)})
+		}
+	}
+	config := &r.GenerationConfig
+	effort := d.Effort(levels)
+	config.MaxOutputTokens = d.MaxOutputTokens
+	config.Temperature = d.SentTemperature(effort != llm.EffortNone, maxTemperature)
+	config.ThinkingConfig.IncludeThoughts = effort != llm.EffortNone && (effort != "" || d.Facts.Efforts != nil) && d.Allows(wire.Summaries)
+	if effort != "" && d.Facts.Thinking == "budget" {
+		config.ThinkingConfig.Budget = new(budgets[effort])
+	} else {
+		config.ThinkingConfig.Level = effort
+	}
+	return r
+}
+
+// newContents joins neighbours of one role, so all results of a step share a
+// turn. What a user says after them gets its own.
+func newContents(d *wire.Draft) []content {
+	history := d.History(rules)
+	contents := make([]content, 0, len(history))
+	parts := make([]part, 0, len(history)) // of all the turns
+	names := map[string]string{}           // of the tools called, by call id
+	start := 0
+	for i := range history {
+		message := &history[i]
+		if i == 0 || history[i-1].Role != message.Role {
+			contents, start = append(contents, content{Role: "user"}), len(parts)
+		}
+		turn := &contents[len(contents)-1]
+		switch message.Role {
+		case llm.Assistant:
+			turn.Role, parts = "model", appendTurn(parts, d, message, names)
+		case llm.Tool:
+			result := &functionResponse{ID: message.CallID, Name: names[message.CallID]}
+			if message.IsError {
+				result.Response.Error = message.Text()
+			} else {
+				result.Response.Output = message.Text()
+			}
+			parts = append(parts, part{FunctionResponse: result})
+		default:
+			for j := range message.Parts {
+				parts = append(parts, newInput(&message.Parts[j]))
+			}
+		}
+		turn.Parts = parts[start:]
+	}
+	return contents
+}
+
+func appendTurn(parts []part, d *wire.Draft, message *llm.Message, names map[string]string) []part {
+	firstCall := true
+	for i := range message.Parts {
+		from := &message.Parts[i]
+		signature, _ := wire.Unseal[string](d, message, from)
+		switch {
+		case from.Type == llm.CallPart:
+			// Models that think on a budget came before signatures were required.
+			if firstCall && signature == "" && d.Facts.Thinking != "budget" {
+				signature = unsigned
+			}
+			call := from.Call
+			firstCall, names[call.ID] = false, call.Name
+			parts = append(parts, part{FunctionCall: &functionCall{call.ID, call.Name, jsontext.Value(call.Arguments)}, Signature: signature})
+		case signature != "" || from.Type == llm.TextPart && from.Text != "":
+			parts = append(parts, part{Text: &from.Text, Thought: from.Type == llm.ReasoningPart, Signature: signature})
+		}
+	}
+	return parts
+}
+
+func newInput(from *llm.Part) part {
+	media := from.Media
+	switch {
+	case from.Type == llm.TextPart:
+		return part{Text: &from.Text}
+	case len(media.Data) > 0:
+		return part{InlineData: &blob{MIMEType: media.MIMEType, Data: media.Data}}
+	}
+	file := &blob{FileURI: media.URL + media.FileID}
+	if strings.HasPrefix(media.FileID, "files/") {
+		file.FileURI = "https://generativelanguage.googleapis.com/v1beta/" + media.FileID
+	}
+	if !strings.HasSuffix(media.MIMEType, "/*") {
+		file.MIMEType = media.MIMEType
+	}
+	return part{FileData: file}
+}

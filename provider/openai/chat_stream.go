@@ -1,0 +1,231 @@
+package openai
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/wire"
+	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/provider/catalog"
+)
+
+type chatChunk struct {
+	Choices []chatChoice   `json:"choices"`
+	Usage   *usage         `json:"usage"`
+	Error   jsontext.Value `json:"error"`
+	Message jsontext.Value `json:"message"` // some errors have no wrapping
+	Detail  jsontext.Value `json:"detail"`
+	Groq    *struct {
+		Usage *usage         `json:"usage"`
+		Error jsontext.Value `json:"error"`
+	} `json:"x_groq"`
+}
+
+type chatChoice struct {
+	Delta              chatDelta      `json:"delta"`
+	Message            *chatDelta     `json:"message"` // the whole turn, from a server that does not stream
+	FinishReason       string         `json:"finish_reason"`
+	NativeFinishReason string         `json:"native_finish_reason"`
+	Usage              *usage         `json:"usage"`
+	Error              jsontext.Value `json:"error"`
+}
+
+type chatDelta struct {
+	Content          wire.Text         `json:"content"`
+	Refusal          string            `json:"refusal"`
+	ReasoningContent wire.Text         `json:"reasoning_content"`
+	Reasoning        wire.Text         `json:"reasoning"`
+	ReasoningDetails []reasoningDetail `json:"reasoning_details"`
+	ToolCalls        []callFragment    `json:"tool_calls"`
+}
+
+// A chatDecoder reads the chunks of every compatible vendor, with no need to
+// know which one it is.
+type chatDecoder struct {
+	reply *wire.Reply
+	chunk chatChunk // kept for its storage
+	calls chatCalls
+
+	thought *wire.Part // the first reasoning, which carries the opaque data
+	field   string     // in which reasoning comes
+	details reasoningDetails
+	heard   bool // a delta has had content
+
+	pattern pattern
+	pieces  int // added by the current chunk
+}
+
+func newChatDecoder(reply *wire.Reply) func([]byte) error {
+	return (&chatDecoder{reply: reply}).decode
+}
+
+func (d *chatDecoder) decode(data []byte) error {
+	if text, ok := d.pattern.match(data); ok {
+		d.reply.Append(d.pattern.part, text)
+		return nil
+	}
+	if string(bytes.TrimSpace(data)) == "[DONE]" {
+		d.reply.End()
+		return nil
+	}
+	d.chunk = chatChunk{Choices: d.chunk.Choices[:0]}
+	chunk := &d.chunk
+	if err := jsonx.Unmarshal(data, chunk); err != nil {
+		return err
+	}
+	d.pieces, d.pattern.part = 0, nil
+	chunk.Usage.report(d.reply)
+	if chunk.Groq != nil {
+		chunk.Groq.Usage.report(d.reply)
+		if wire.Present(chunk.Groq.Error) {
+			return wire.Reported(chunk.Groq.Error)
+		}
+	}
+	var failure error
+	for i := range chunk.Choices {
+		failure = cmp.Or(failure, d.choice(&chunk.Choices[i], data))
+	}
+	if wire.Present(chunk.Error) || len(chunk.Choices) == 0 && (wire.Present(chunk.Message) || wire.Present(chunk.Detail)) {
+		return wire.Reported(data)
+	}
+	if d.pieces != 1 {
+		d.pattern.part = nil
+	}
+	return failure
+}
+
+func (d *chatDecoder) choice(choice *chatChoice, data []byte) error {
+	choice.Usage.report(d.reply)
+	d.delta(&choice.Delta, data)
+	if d.heard = d.heard || d.pieces > 0; choice.Message != nil && !d.heard {
+		d.delta(choice.Message, data)
+		d.pieces++ // a whole turn is no pattern
+		d.heard = true
+	}
+	if wire.Present(choice.Error) {
+		return wire.Reported(choice.Error)
+	}
+	// OpenRouter's own word for the ending can hide a cut-off.
+	for _, reason := range [...]string{choice.FinishReason, choice.NativeFinishReason} {
+		switch strings.ToLower(reason) {
+		case "", "null":
+		case "length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded":
+			d.reply.Finish = llm.FinishLength
+		case "content_filter", "refusal", "safety", "sensitive", "recitation", "prohibited_content":
+			d.reply.Finish = llm.FinishContentFilter
+		case "error", "network_error", "abort", "insufficient_system_resource", "malformed_function_call":
+			return wire.Mishap("the provider gave up on the reply: " + reason)
+		default:
+			d.reply.Finish = cmp.Or(d.reply.Finish, llm.FinishStop)
+		}
+	}
+	return nil
+}
+
+func (d *chatDecoder) delta(delta *chatDelta, data []byte) {
+	d.reasoning(delta, data)
+	if delta.Content.IsJSON {
+		var parts []contentPart
+		if jsonx.Unmarshal([]byte(delta.Content.Value), &parts) != nil {
+			parts = []contentPart{{Text: delta.Content.Value}} // a number, say, that lost its quotes
+		}
+		d.contentParts(parts, llm.TextPart)
+	} else if delta.Content.Value != "" {
+		d.add(d.reply.Current(llm.TextPart), delta.Content, data)
+	}
+	if delta.Refusal != "" {
+		d.reply.Refused = true
+		d.add(d.reply.Current(llm.TextPart), wire.Text{Value: delta.Refusal}, nil)
+	}
+	for i := range delta.ToolCalls {
+		d.call(&delta.ToolCalls[i], data)
+	}
+}
+
+// add appends a piece to a part. If data is given, the piece is a string in
+// it, and a chunk that differs only in that string would do the same again.
+func (d *chatDecoder) add(part *wire.Part, piece wire.Text, data []byte) {
+	d.pieces++
+	d.reply.Append(part, piece.Value)
+	if data != nil && !piece.IsJSON && piece.Value != "" {
+		d.pattern.learn(part, data[:piece.Start], data[piece.End:])
+	}
+}
+
+// A contentPart is an element of content that comes as a list, as Mistral's does.
+type contentPart struct {
+	Text     string    `json:"text"`
+	Thinking wire.Text `json:"thinking"`
+}
+
+func (d *chatDecoder) contentParts(parts []contentPart, kind llm.PartType) {
+	for _, part := range parts {
+		if thinking := part.Thinking; thinking.Value != "" && kind == llm.TextPart {
+			inner := []contentPart{{Text: thinking.Value}}
+			if !thinking.IsJSON || jsonx.Unmarshal([]byte(thinking.Value), &inner) == nil {
+				d.contentParts(inner, llm.ReasoningPart)
+			}
+		}
+		if part.Text != "" {
+			d.add(d.reply.Current(kind), wire.Text{Value: part.Text}, nil)
+		}
+	}
+}
+
+// reasoning reads reasoning once, though it may come in several fields.
+func (d *chatDecoder) reasoning(delta *chatDelta, data []byte) {
+	piece, field := delta.ReasoningContent, "reasoning_content"
+	if piece.Value == "" {
+		piece, field = delta.Reasoning, "reasoning"
+	}
+	if piece.Value == "" || piece.IsJSON {
+		piece, field = wire.Text{}, ""
+		if len(delta.ReasoningDetails) == 0 {
+			return
+		}
+	}
+	if len(delta.ReasoningDetails) > 0 || field == "reasoning_content" && delta.Reasoning.Value != "" {
+		data = nil
+	}
+	if described := d.details.add(d.reply, delta.ReasoningDetails); piece.Value == "" {
+		piece.Value = described
+	}
+	d.field = cmp.Or(d.field, field)
+	if d.thought == nil {
+		d.thought = d.reply.Open(llm.ReasoningPart)
+		d.thought.Opaque = func() jsontext.Value {
+			return wire.Seal(catalog.OpenAIChat, chatOpaque{Field: d.field, Details: d.details.merged()})
+		}
+	}
+	d.add(d.thought, piece, data)
+}
+
+// A pattern is a chunk with a hole where its one piece of text was. From most
+// servers the next chunk differs only there, and then needs no decoding.
+type pattern struct {
+	part       *wire.Part // nil for no pattern
+	head, tail []byte
+}
+
+func (p *pattern) learn(part *wire.Part, head, tail []byte) {
+	p.part, p.head, p.tail = part, append(p.head[:0], head...), append(p.tail[:0], tail...)
+}
+
+func (p *pattern) match(data []byte) (text string, ok bool) {
+	if p.part == nil {
+		return "", false
+	}
+	if data, ok = bytes.CutSuffix(data, p.tail); !ok {
+		return "", false
+	}
+	if data, ok = bytes.CutPrefix(data, p.head); !ok {
+		return "", false
+	}
+	// An empty piece could uncover another field, so it is decoded in full.
+	text, ok = wire.Unquote(data)
+	return text, ok && text != ""
+}
