@@ -1,0 +1,47 @@
+// Package terminal shows runs to a person at a terminal.
+package terminal
+
+import (
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// Clean keeps text from acting on a terminal: control characters other than
+// newline and tab become visible symbols.
+func Clean(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n' || r == '\t' || !unicode.IsControl(r):
+			return r
+		case r == '\r':
+			return -1
+		case r < ' ':
+			return '␀' + r
+		}
+		return unicode.ReplacementChar
+	}, text)
+}
+
+// Line returns text as one clean line of at most width characters.
+func Line(text string, width int) string {
+	text = strings.Join(strings.Fields(Clean(text[:min(len(text), 8*width)])), " ")
+	if runes := []rune(text); len(runes) > width {
+		return string(runes[:width-1]) + "…"
+	}
+	return text
+}
+
+// Is reports whether a reader or writer is a terminal.
+func Is(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Colours reports whether w should get colour.
+func Colours(w io.Writer) bool {
+	return Is(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
