@@ -78,7 +78,7 @@ func (n *node) forget() {
 func planStore(url, file string, n *node) (storePlan, error) {
 	plan := storePlan{url: url, unset: n.unset()}
 	if plan.unset != nil {
-		return plan, nil
+		return plan, nil //nolint:nilerr // it is kept for Open
 	}
 	if err := store.Check(url); err != nil {
 		return plan, n.errorf("%w", err)

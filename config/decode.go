@@ -63,7 +63,7 @@ func (d *decoder) into(n *node, target any) error {
 }
 
 func (d *decoder) decode(n *node, v reflect.Value, f field) (err error) {
-	if target, ok := v.Addr().Interface().(located); ok {
+	if target, ok := reflect.TypeAssert[located](v.Addr()); ok {
 		target.locate(n)
 	}
 	if n.kind == nullKind {

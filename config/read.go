@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -107,19 +108,27 @@ func syntaxError(root *node, text []byte, err error) error {
 	if start := syntax.ContextMark.Line; start > 0 && start != syntax.Mark.Line {
 		problem += fmt.Sprintf(" (%s that starts on line %d)", syntax.ContextMsg, start)
 	}
-	line := ""
-	if lines := strings.Split(string(text), "\n"); syntax.Mark.Line > 0 && syntax.Mark.Line <= len(lines) {
-		line = lines[syntax.Mark.Line-1]
-	}
-	switch indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]; {
-	case strings.ContainsAny(indent, "\t\u00a0"):
-		problem += "; indent with plain spaces, not tabs or no-break spaces"
-	case strings.Contains(problem, "mapping values"):
-		problem += `; check the indentation, and put quotes around a value that holds ": "`
-	case strings.Contains(problem, "','") && strings.Contains(line, "{"):
-		problem += "; inside { } or [ ], put quotes around a value that holds ${NAME} or {NAME}"
+	// The cause of an error is often on the line before it.
+	lines := strings.Split(string(text), "\n")
+	end := min(syntax.Mark.Line, len(lines))
+	nearby := problem + "\n" + strings.Join(lines[max(0, end-2):end], "\n")
+	for _, hint := range syntaxHints {
+		if regexp.MustCompile(hint.pattern).MatchString(nearby) {
+			problem += "; " + hint.fix
+			break
+		}
 	}
 	return root.errorAt(syntax.Mark.Line, "invalid YAML or JSON: %s", problem)
+}
+
+// syntaxHints are matched against the parser's message and the lines at fault.
+var syntaxHints = []struct{ pattern, fix string }{
+	{"\n```", "remove the lines of ``` around the file"},
+	{`\n\s*/[/*]`, "a comment starts with #"},
+	{`\x{a0}`, "replace the no-break spaces here with plain ones"},
+	{`^found.*(?:\n.*)?\n *\t`, "indent with plain spaces, not tabs"},
+	{`^mapping values`, `check the indentation, and put quotes around a value that holds ": "`},
+	{`(?s)^[^\n]*','.*\n.*[{\[].*\{`, "inside { } or [ ], put quotes around a value that holds ${NAME} or {NAME}"},
 }
 
 // A jsonReader turns valid JSON into YAML's nodes.
@@ -210,6 +219,9 @@ func (r *resolver) fillMap(n *node, from *yaml.Node, depth int) error {
 		key, line := target(from.Content[i]), from.Content[i].Line
 		if key.Kind != yaml.ScalarNode {
 			return n.errorAt(line, "a key must be text; put quotes around a value that starts with {")
+		}
+		if key.Style == 0 && strings.HasPrefix(key.Value, "//") { // YAML would take it as part of the next key
+			return n.errorAt(line, "a comment starts with #, not //")
 		}
 		if first, repeated := lines[key.Value]; repeated {
 			return n.errorAt(line, "duplicate key %q, first on line %d", scrub(key.Value), first)

@@ -18,7 +18,7 @@ var (
 	subtract = additive((*apd.Context).Sub)
 	multiply = binary(exactDigits, (*apd.Context).Mul)
 	divide   = binary(exactDigits, (*apd.Context).Quo)
-	ln       = unary((*apd.Context).Ln)
+	ln       = logarithmic(unary((*apd.Context).Ln))
 	floor    = rounding(apd.RoundFloor)
 	sin      = periodic(math.Sin)
 	cos      = periodic(math.Cos)
@@ -47,7 +47,7 @@ var functions = map[string]struct {
 	"ln":        {1, 1, ln},
 	"log":       {1, 2, logarithm},
 	"log2":      {1, 1, func(x []value) (value, error) { return logarithm(append(x, integer(2))) }},
-	"log10":     {1, 1, unary((*apd.Context).Log10)},
+	"log10":     {1, 1, logarithmic(unary((*apd.Context).Log10))},
 	"round":     {1, 2, rounding(apd.RoundHalfUp)},
 	"trunc":     {1, 1, rounding(apd.RoundDown)},
 	"floor":     {1, 1, floor},
@@ -103,10 +103,7 @@ func additive(step binaryStep) operation {
 				sum.trusted = min(sum.trusted, term.trusted+sum.magnitude()-term.magnitude())
 			}
 		}
-		if sum.trusted <= 0 {
-			return integer(0), nil
-		}
-		return sum, nil
+		return sum.trustedTo(sum.trusted), nil
 	}
 }
 
@@ -122,7 +119,9 @@ func power(x []value) (value, error) {
 	case x[1].magnitude() > shownDigits:
 		return value{}, errRange
 	}
-	return binary(seriesDigits, (*apd.Context).Pow)(x)
+	// Pow works to as many digits as its base has, which is slow.
+	base := value{x[0].Decimal, min(x[0].trusted, 2*seriesDigits)}.settled()
+	return binary(seriesDigits, (*apd.Context).Pow)([]value{{base.Decimal, x[0].trusted}, x[1]})
 }
 
 func factorial(x []value) (value, error) {
@@ -131,6 +130,18 @@ func factorial(x []value) (value, error) {
 		return value{}, errors.New("a factorial needs a whole number from 0 to 5000")
 	}
 	return parseValue(new(big.Int).MulRange(1, n).String())
+}
+
+// logarithmic trusts a logarithm to as many places as its argument has digits,
+// so that of a value that is 1 but for its error is 0.
+func logarithmic(op operation) operation {
+	return func(x []value) (value, error) {
+		result, err := op(x)
+		if err != nil || x[0].trusted == allDigits {
+			return result, err
+		}
+		return result.trustedTo(min(result.trusted, x[0].trusted+result.magnitude())), nil
+	}
 }
 
 func logarithm(x []value) (value, error) {
@@ -229,10 +240,7 @@ func periodic(fn func(float64) float64) operation {
 		if err != nil || angle.magnitude() <= 0 {
 			return result, err
 		}
-		if result.trusted += min(0, 1+result.magnitude()-angle.magnitude()); result.trusted <= 0 {
-			return integer(0), nil
-		}
-		return result, nil
+		return result.trustedTo(result.trusted + min(0, 1+result.magnitude()-angle.magnitude())), nil
 	}
 }
 

@@ -68,6 +68,15 @@ func precision(digits int) *apd.Context {
 // magnitude is the number of digits before the point: 3 for 250, -1 for 0.05.
 func (v value) magnitude() int { return int(v.NumDigits()) + int(v.Exponent) }
 
+// trustedTo returns v with that many digits to trust. With none, all of v is
+// error, and it is zero.
+func (v value) trustedTo(digits int) value {
+	if digits <= 0 {
+		return integer(0)
+	}
+	return value{v.Decimal, digits}
+}
+
 // settled drops the digits that cannot be trusted, so that 2.999…9 is 3.
 func (v value) settled() value {
 	if v.trusted == allDigits {
