@@ -42,6 +42,9 @@ type Reply struct {
 type Part struct {
 	Type     llm.PartType
 	ID, Name string // of a call; set by [Reply.Identify]
+	// Fallback is a call's arguments if no others come. Servers announce a
+	// call with "{}" and then stream the real ones.
+	Fallback string
 	// Opaque, if set, returns what the provider wants back with the part. It
 	// is called when the reply is over.
 	Opaque func() jsontext.Value
@@ -151,8 +154,13 @@ func (r *Reply) finish() llm.Finish {
 	return llm.FinishStop
 }
 
-// check finds what is wrong with a reply that has ended.
-func (r *Reply) check() error {
+// settle completes a reply that has ended, and finds what is wrong with it.
+func (r *Reply) settle() error {
+	for _, part := range r.parts {
+		if part.text.Len() == 0 {
+			r.Append(part, part.Fallback)
+		}
+	}
 	finish := r.finish()
 	switch {
 	case r.tooLarge():

@@ -101,7 +101,7 @@ func (m *model) exchange(ctx context.Context, draft *Draft, reply *Reply) error 
 		watch.endWithin(drainWait)
 		_, _ = io.CopyN(io.Discard, watch, maxErrorBytes) // a failure costs only the connection
 	}
-	return reply.check()
+	return reply.settle()
 }
 
 // read gives the body's events to the format's decoder until the reply ends.

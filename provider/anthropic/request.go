@@ -140,11 +140,13 @@ func (r *request) thinkOnBudget(d *wire.Draft) {
 func turnBeganWithThought(messages []message) bool {
 	began := true
 	for _, m := range slices.Backward(messages) {
-		first := m.Content[0].Type
-		if m.Role == llm.Assistant {
+		switch first, last := m.Content[0].Type, m.Content[len(m.Content)-1].Type; {
+		case m.Role == llm.Assistant:
 			began = first == "thinking" || first == "redacted_thinking"
-		} else if first != "tool_result" {
-			break
+		case first != "tool_result":
+			return began
+		case last != "tool_result" && !began: // results with text may count as a new turn, or not
+			return false
 		}
 	}
 	return began

@@ -55,7 +55,6 @@ type usage struct {
 type openBlock struct {
 	*wire.Part
 	signature []byte
-	input     string // given at the start, for want of deltas
 }
 
 type decoder struct {
@@ -128,10 +127,11 @@ func (d *decoder) start(index int, p *piece) {
 	case "redacted_thinking":
 		d.reply.Open(llm.ReasoningPart).Opaque = d.reply.Keep(catalog.Anthropic, thought{Data: p.Data})
 	case "tool_use":
-		b.Part, b.input = d.reply.Open(llm.CallPart), p.Input.Value
+		b.Part = d.reply.Open(llm.CallPart)
+		b.Fallback = p.Input.Value
 		d.reply.Identify(b.Part, p.ID, p.Name)
 	}
-	d.reply.Hold(len(b.input) + wire.EntryBytes)
+	d.reply.Hold(len(p.Input.Value) + wire.EntryBytes)
 	d.delta(index, p)
 }
 
@@ -152,12 +152,8 @@ func (d *decoder) delta(index int, p *piece) {
 func (d *decoder) stop(index int) {
 	b := d.blocks[index]
 	delete(d.blocks, index)
-	switch {
-	case b == nil || b.Part == nil:
-	case len(b.signature) > 0:
+	if b != nil && len(b.signature) > 0 {
 		b.Opaque = d.reply.Keep(catalog.Anthropic, thought{Signature: string(b.signature)})
-	case b.Text() == "":
-		d.reply.Append(b.Part, b.input)
 	}
 }
 

@@ -47,7 +47,8 @@ func (c *chatCalls) find(f *callFragment) *wire.Part {
 		return call
 	case id != "" && call.ID != "" && id != call.ID, name != call.Name && id == "":
 		return nil
-	case strings.HasPrefix(f.Function.Arguments.Value, "{") && isWhole(call) && (id == "" || f.Function.Arguments.Value != call.Text()):
+	case id == "" && call.Fallback != "" && call.Text() == "" && f.Function.Arguments.Value != "",
+		strings.HasPrefix(f.Function.Arguments.Value, "{") && isWhole(call) && (id == "" || f.Function.Arguments.Value != call.Text()):
 		return nil // the same tool again, with nothing else to tell the calls apart
 	}
 	return call
@@ -79,6 +80,9 @@ func (d *chatDecoder) call(f *callFragment, data []byte) {
 	d.reply.Identify(call, f.ID.Value, f.Function.Name)
 	if wire.Present(f.ExtraContent) {
 		call.Opaque = d.reply.Keep(catalog.OpenAIChat, chatOpaque{ExtraContent: f.ExtraContent})
+	}
+	if arguments.Value == "{}" && call.Text() == "" {
+		call.Fallback, arguments.Value = "{}", ""
 	}
 	if f.Function.Name != "" && arguments.Value == call.Text() && isWhole(call) {
 		arguments.Value = "" // the finished call, said once more
