@@ -51,8 +51,7 @@ type Reader struct {
 
 // NewReader returns a Reader of events of up to limit bytes.
 func NewReader(source io.Reader, limit int) *Reader {
-	small := make([]byte, 0, smallSize)
-	return &Reader{source: source, limit: limit, buf: small, small: small}
+	return &Reader{source: source, limit: limit, small: make([]byte, smallSize)}
 }
 
 // Stray returns the lines so far that were neither fields nor comments.
@@ -154,13 +153,13 @@ func (r *Reader) fill() {
 			r.buf = append(make([]byte, 0, 2*len(unread)), unread...)
 		}
 	case len(unread)+r.lastRead < smallSize:
-		r.buf = append(r.small, unread...) //nolint:gocritic // small is storage, always empty
+		r.buf = r.small[:copy(r.small, unread)]
 		r.release()
 	default:
 		if r.large == nil {
 			r.large = largeBuffers.Get().(*[largeSize]byte)
 		}
-		r.buf = append(r.large[:0], unread...)
+		r.buf = r.large[:copy(r.large[:], unread)]
 	}
 	r.start = 0
 	held := len(r.buf)

@@ -192,11 +192,12 @@ func (r *Reply) collect(finish llm.Finish) llm.Response {
 		if p.Opaque != nil {
 			part.Opaque = p.Opaque()
 		}
-		if p.Type != llm.CallPart {
+		switch {
+		case p.Type != llm.CallPart:
 			part.Text = p.Text()
-		} else if finish == llm.FinishToolCalls {
+		case finish == llm.FinishToolCalls:
 			part.Call = &llm.ToolCall{ID: p.ID, Name: p.Name, Arguments: p.Text()}
-		} else {
+		default:
 			continue
 		}
 		if part.Text != "" || part.Call != nil || part.Opaque != nil {

@@ -81,7 +81,7 @@ func (d *chatDecoder) call(f *callFragment, data []byte) {
 	if wire.Present(f.ExtraContent) {
 		call.Opaque = d.reply.Keep(catalog.OpenAIChat, chatOpaque{ExtraContent: f.ExtraContent})
 	}
-	if arguments.Value == "{}" && call.Text() == "" {
+	if arguments.Value == "{}" && call.Name != "" && call.Text() == "" {
 		call.Fallback, arguments.Value = "{}", ""
 	}
 	if f.Function.Name != "" && arguments.Value == call.Text() && isWhole(call) {
