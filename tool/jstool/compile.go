@@ -3,6 +3,7 @@ package jstool
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/dop251/goja"
@@ -12,6 +13,8 @@ import (
 
 // maxSourceBytes also bounds how deep the parser recurses.
 const maxSourceBytes = 256 << 10
+
+var makesCode = regexp.MustCompile(`\b(?:eval|Function|globalThis|Reflect)\b`)
 
 // A SyntaxError reports source that does not compile.
 type SyntaxError struct {
@@ -31,6 +34,9 @@ func (e *SyntaxError) Error() string {
 type function struct {
 	program             *goja.Program
 	firstLine, lastLine int
+	// reaches holds the globals and guarded methods that the source can get at.
+	// Setting up all of them would treble the cost of a short call.
+	reaches map[string]bool
 }
 
 // programName tells the function's own stack frames from those of built-ins.
@@ -48,7 +54,11 @@ func compile(source, file string, firstLine int) (*function, error) {
 		return fail(0, fmt.Sprintf("the function is larger than %d KiB", maxSourceBytes>>10))
 	}
 	// args, state and user are globals, so that the body may declare its own.
-	tree, err := goja.Parse(programName, "(async function () {\n"+source+"\n})", parser.WithDisableSourceMaps)
+	head := "(function () {\n"
+	if strings.Contains(source, "await") {
+		head = "(async function () {\n"
+	}
+	tree, err := goja.Parse(programName, head+source+"\n})", parser.WithDisableSourceMaps)
 	if err != nil {
 		return fail(locate(err, source))
 	}
@@ -59,11 +69,26 @@ func compile(source, file string, firstLine int) (*function, error) {
 	if onlyDefines(body) {
 		return fail(0, `the source only defines a function; write just its body, or add a line such as "return main(args)"`)
 	}
-	addChecks(tree)
+	f.reaches = reachable(source, addChecks(tree))
 	if f.program, err = goja.CompileAST(tree, false); err != nil {
 		return fail(locate(err, source))
 	}
 	return f, nil
+}
+
+// reachable takes a name that source never spells to be out of its reach,
+// unless it can make up names as it runs.
+func reachable(source string, callsByKey bool) map[string]bool {
+	names := []string{"args", "user", "state", "console", "throw", "Array"}
+	for _, g := range guarded {
+		names = append(names, g.method)
+	}
+	all := callsByKey || makesCode.MatchString(source)
+	reaches := map[string]bool{}
+	for _, name := range names {
+		reaches[name] = all || strings.Contains(source, name)
+	}
+	return reaches
 }
 
 func locate(err error, source string) (line int, problem string) {

@@ -2,6 +2,7 @@ package jstool
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"strconv"
 	"strings"
@@ -22,7 +23,7 @@ const (
 	matchTimeout = time.Second
 )
 
-var tooDeep = fmt.Sprintf("RangeError: calls or values are nested more than %d deep", maxDepth)
+var tooDeep = fmt.Sprintf("calls or values are nested more than %d deep", maxDepth)
 
 func init() {
 	if regexp2.DefaultMatchTimeout == math.MaxInt64 {
@@ -38,44 +39,50 @@ type guard func(s *sandbox, call *goja.FunctionCall, original builtin)
 // either would end the process. Each has its depth and its result checked,
 // even if its guard is nil.
 var guarded = []struct {
-	class   string
-	static  bool
-	methods map[string]guard
+	owner    string
+	method   string
+	guard    guard
+	implicit bool // turning a value into a string calls it
 }{
-	{"String", false, map[string]guard{
-		"repeat": guardRepeat, "padStart": guardPad, "padEnd": guardPad, "concat": nil,
-		"replace": guardReplace, "replaceAll": guardReplace,
-	}},
-	{"Array", false, map[string]guard{
-		"join": guardJoin, "flat": guardFlat, "fill": guardThis, "concat": guardThis, "toString": nil, "toLocaleString": guardThis,
-	}},
-	{"Array", true, map[string]guard{"from": guardFrom}},
-	{"Object", false, map[string]guard{"toLocaleString": nil}},
-	{"Error", false, map[string]guard{"toString": nil}},
-	{"JSON", true, map[string]guard{"parse": guardParse, "stringify": guardStringify}},
+	{"String.prototype", "repeat", guardRepeat, false},
+	{"String.prototype", "padStart", guardPad, false},
+	{"String.prototype", "padEnd", guardPad, false},
+	{"String.prototype", "concat", nil, false},
+	{"String.prototype", "replace", guardReplace, false},
+	{"String.prototype", "replaceAll", guardReplace, false},
+	{"Array.prototype", "join", guardJoin, true},
+	{"Array.prototype", "flat", guardFlat, false},
+	{"Array.prototype", "fill", guardThis, false},
+	{"Array.prototype", "concat", guardThis, false},
+	{"Array.prototype", "toString", nil, false},
+	{"Array.prototype", "toLocaleString", guardThis, false},
+	{"Array", "from", guardFrom, false},
+	{"Object.prototype", "toLocaleString", nil, false},
+	{"Error.prototype", "toString", nil, true},
+	{"JSON", "parse", guardParse, false},
+	{"JSON", "stringify", guardStringify, false},
 }
 
 func (s *sandbox) addGuards() {
-	for _, group := range guarded {
-		owner := s.vm.Get(group.class).(*goja.Object)
-		if !group.static {
-			owner = owner.Get("prototype").(*goja.Object)
-		}
-		for name, guard := range group.methods {
-			wrapper := s.wrap(owner.Get(name).Export().(builtin), guard)
-			s.define(owner, name, wrapper)
-			switch name {
-			case "parse":
-				s.parse = wrapper
-			case "stringify":
-				s.stringify = wrapper
+	json := s.vm.Get("JSON").(*goja.Object)
+	s.parse = s.wrap(json.Get("parse"), guardParse)
+	s.stringify = s.wrap(json.Get("stringify"), guardStringify)
+	for _, g := range guarded {
+		if g.implicit || s.reaches[g.method] {
+			owner := s.vm.GlobalObject()
+			for name := range strings.SplitSeq(g.owner, ".") {
+				owner = owner.Get(name).(*goja.Object)
 			}
+			s.define(owner, g.method, s.wrap(owner.Get(g.method), g.guard))
 		}
 	}
 	s.define(s.vm.GlobalObject(), stringHook, func(call goja.FunctionCall) goja.Value {
 		s.checkLength(stringLength(call.Argument(0)))
 		return call.Argument(0)
 	})
+	if !s.reaches["Array"] {
+		return
+	}
 	s.define(s.vm.GlobalObject(), lengthHook, func(call goja.FunctionCall) goja.Value {
 		if goja.IsNumber(call.Argument(0)) {
 			s.checkLength(call.Argument(0).ToFloat())
@@ -84,7 +91,8 @@ func (s *sandbox) addGuards() {
 	})
 }
 
-func (s *sandbox) wrap(original builtin, guard guard) builtin {
+func (s *sandbox) wrap(method goja.Value, guard guard) builtin {
+	original := method.Export().(builtin)
 	return func(call goja.FunctionCall) goja.Value {
 		s.depth++
 		defer func() { s.depth-- }()
@@ -101,7 +109,7 @@ func (s *sandbox) wrap(original builtin, guard guard) builtin {
 // checkDepth is also where a built-in that runs no JavaScript notices a stop.
 func (s *sandbox) checkDepth(depth int) {
 	if depth > maxDepth || s.stopped.Load() {
-		s.throwRange(strings.TrimPrefix(tooDeep, "RangeError: "))
+		s.throwRange(tooDeep)
 	}
 }
 
@@ -138,12 +146,15 @@ func arrayLength(value goja.Value) float64 {
 }
 
 // items returns nothing for a value that is not an array, and nil for a hole.
-func (s *sandbox) items(value goja.Value) func(yield func(goja.Value) bool) {
+func (s *sandbox) items(value goja.Value) iter.Seq[goja.Value] {
 	return func(yield func(goja.Value) bool) {
 		if array, ok := value.(*goja.Object); ok && array.ClassName() == "Array" {
 			length := arrayLength(array)
 			s.checkLength(length)
-			for i := 0; i < int(length) && yield(array.Get(strconv.Itoa(i))); i++ {
+			for i := range int(length) {
+				if !yield(array.Get(strconv.Itoa(i))) {
+					return
+				}
 			}
 		}
 	}
@@ -245,6 +256,9 @@ func guardStringify(s *sandbox, call *goja.FunctionCall, _ builtin) {
 		}
 		if object, ok := value.(*goja.Object); ok {
 			path = append(path, object)
+			if object.ClassName() == "Array" {
+				s.checkLength(arrayLength(object))
+			}
 		}
 		total += stringLength(value) + 2
 		s.checkDepth(len(path))

@@ -70,14 +70,15 @@ func New(name, description, source string, opts *Options) (tool.Tool, error) {
 // changes to keep, it runs again within its turn, which a function without
 // side effects can safely do.
 func (f *function) run(ctx context.Context, call tool.Call) (string, error) {
-	out, err := f.evaluate(ctx, call, func() map[string]any { return call.State() })
+	out, err := f.evaluate(ctx, call)
 	if err != nil || out.changed == nil {
 		return out.text, err
 	}
 	err = call.UpdateState(func(state map[string]any) (err error) {
 		if !reflect.DeepEqual(state, out.read) {
-			current := maps.Clone(state) // an abandoned run may go on reading it
-			out, err = f.evaluate(ctx, call, func() map[string]any { return current })
+			again := call
+			again.Host = duringTurn{state: state}
+			out, err = f.evaluate(ctx, again)
 		}
 		if err == nil && out.changed != nil {
 			clear(state)
@@ -90,3 +91,11 @@ func (f *function) run(ctx context.Context, call tool.Call) (string, error) {
 	}
 	return out.text, nil
 }
+
+// duringTurn stands in for the Host, which must not be used inside UpdateState.
+type duringTurn struct {
+	tool.Host
+	state map[string]any
+}
+
+func (h duringTurn) State() map[string]any { return h.state }

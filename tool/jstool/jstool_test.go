@@ -137,6 +137,7 @@ func TestErrors(t *testing.T) {
 		"let a = []; for (let i = 0; i < 5000; i++) a = [a]; return a.join()":    deep,
 		"return JSON.parse('['.repeat(1e6))":                                     deep,
 		"return 'x'.repeat(1e9)":                                                 long + " (line 1)",
+		"return 'x'['rep' + 'eat'](1e9)":                                         long,
 		"return ''.padEnd(1e12)":                                                 long,
 		"let s = 'x'\nfor (;;) s += s":                                           long + " (line 2)",
 		"let s = 'x'; for (let i = 0; i < 40; i++) s = s + s; return s":          long,

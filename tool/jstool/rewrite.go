@@ -23,7 +23,9 @@ var arrayConstructor = regexp.MustCompile(`^(?:(?:Big)?(?:Int|Uint|Float)\d+(?:C
 // sum of strings, or an array of holes, at no cost, and asks for the memory all
 // at once when the value is used. Forty doublings are a terabyte, and a failed
 // allocation ends a Go process.
-func addChecks(tree *ast.Program) {
+//
+// It reports whether the program has a call such as text[args.method]().
+func addChecks(tree *ast.Program) (callsByKey bool) {
 	seen := map[any]bool{} // a declaration is in the tree twice
 	var walk func(reflect.Value)
 	walk = func(v reflect.Value) {
@@ -33,10 +35,13 @@ func addChecks(tree *ast.Program) {
 				seen[v.Interface()] = true
 				walk(v.Elem())
 				checkOperands(v.Interface())
+				if call, ok := reflect.TypeAssert[*ast.CallExpression](v); ok && !callsByKey {
+					_, callsByKey = call.Callee.(*ast.BracketExpression)
+				}
 			}
 		case reflect.Interface:
 			walk(v.Elem())
-			if slot, ok := v.Addr().Interface().(*ast.Expression); ok && joinsStrings(*slot) {
+			if slot, ok := reflect.TypeAssert[*ast.Expression](v.Addr()); ok && joinsStrings(*slot) {
 				hook(stringHook, slot)
 			}
 		case reflect.Slice:
@@ -52,6 +57,7 @@ func addChecks(tree *ast.Program) {
 		}
 	}
 	walk(reflect.ValueOf(tree.Body))
+	return callsByKey
 }
 
 // joinsStrings leaves out the likes of i + 1, which cannot double anything.

@@ -40,19 +40,18 @@ type sandbox struct {
 	// parse and stringify are JSON's, taken before the function can replace them.
 	parse, stringify builtin
 
-	readState func() map[string]any
-	read      map[string]any
-	state     goja.Value
+	read  map[string]any
+	state goja.Value
 
 	thrown   goja.Value // by the last throw statement
 	thrownAt []goja.StackFrame
 }
 
-func newSandbox(f *function, readState func() map[string]any) *sandbox {
+func newSandbox(f *function) *sandbox {
 	vm := goja.New()
 	vm.SetMaxCallStackSize(maxDepth)
 	vm.SetParserOptions(parser.WithDisableSourceMaps) // or a comment in eval's text could name a file to read
-	return &sandbox{function: f, vm: vm, readState: readState}
+	return &sandbox{function: f, vm: vm}
 }
 
 func (s *sandbox) stop(reason error) {
@@ -72,15 +71,20 @@ func (s *sandbox) run(call tool.Call) (out outcome, err error) {
 	if err != nil {
 		return out, s.explain(err)
 	}
-	promise := returned.Export().(*goja.Promise)
-	if promise.State() == goja.PromiseStatePending {
-		return out, errors.New("the function awaits a promise that never settles")
+	var promise *goja.Promise
+	if returned.ExportType() == reflect.TypeOf(promise) {
+		promise = returned.Export().(*goja.Promise)
+		if promise.State() == goja.PromiseStatePending {
+			return out, errors.New("the function waits for a promise that never settles")
+		}
+		returned = promise.Result()
 	}
 	err = s.try(func() {
-		if promise.State() == goja.PromiseStateRejected {
-			panic(promise.Result())
+		if promise != nil && promise.State() == goja.PromiseStateRejected {
+			panic(returned)
 		}
-		out = outcome{s.text(promise.Result()), s.read, s.changedState()}
+		out.text, out.changed = s.text(returned), s.changedState()
+		out.read = s.read
 	})
 	return out, s.explain(err)
 }
@@ -100,7 +104,7 @@ func (s *sandbox) addGlobals(call tool.Call) {
 	s.addLazy("args", new(goja.Value), func() goja.Value { return s.fromJSON(call.Arguments) })
 	s.addLazy("user", new(goja.Value), func() goja.Value { return s.fromGo(call.User) })
 	s.addLazy("state", &s.state, func() goja.Value {
-		s.read = s.readState()
+		s.read = call.State()
 		return s.fromGo(s.read)
 	})
 	s.addLazy("console", new(goja.Value), func() goja.Value {
@@ -110,6 +114,9 @@ func (s *sandbox) addGlobals(call tool.Call) {
 		}
 		return console
 	})
+	if !s.reaches["throw"] {
+		return
+	}
 	s.define(s.vm.GlobalObject(), throwHook, func(call goja.FunctionCall) goja.Value {
 		s.thrown, s.thrownAt = call.Argument(0), s.vm.CaptureCallStack(2, nil)
 		return s.thrown
@@ -118,6 +125,9 @@ func (s *sandbox) addGlobals(call tool.Call) {
 
 // addLazy adds a global variable, kept in value, that is loaded on first use.
 func (s *sandbox) addLazy(name string, value *goja.Value, load func() goja.Value) {
+	if !s.reaches[name] {
+		return
+	}
 	access := s.vm.ToValue(func(call goja.FunctionCall) goja.Value {
 		if *value == nil {
 			*value = load()
@@ -202,7 +212,7 @@ func (s *sandbox) explain(err error) error {
 	if interrupt, ok := errors.AsType[*goja.InterruptedError](err); ok {
 		err, stack = interrupt.Unwrap(), interrupt.Stack()
 	} else if overflow, ok := errors.AsType[*goja.StackOverflowError](err); ok {
-		err, stack = errors.New(tooDeep), overflow.Stack()
+		err, stack = errors.New("RangeError: "+tooDeep), overflow.Stack()
 	} else if exception, ok := errors.AsType[*goja.Exception](err); ok {
 		if stack = exception.Stack(); s.thrown != nil && s.thrown.SameAs(exception.Value()) {
 			stack = s.thrownAt

@@ -21,11 +21,11 @@ var errMemory = fmt.Errorf("the function used more than %d MiB of memory", maxHe
 
 // evaluate runs the function once, in a goroutine of its own, because goja
 // cannot interrupt a built-in and the caller must not wait for one.
-func (f *function) evaluate(ctx context.Context, call tool.Call, readState func() map[string]any) (outcome, error) {
+func (f *function) evaluate(ctx context.Context, call tool.Call) (outcome, error) {
 	if ctx.Err() != nil {
 		return outcome{}, whyStopped(ctx)
 	}
-	s := newSandbox(f, readState)
+	s := newSandbox(f)
 	var out outcome
 	done := make(chan error, 1)
 	go func() {
