@@ -33,9 +33,7 @@ func (s *Server) call(ctx context.Context, name string, call tool.Call) (*mcp.Ca
 		c.calls.Done()
 		refusal, refused := errors.AsType[*statusError](err)
 		switch {
-		// A server that has restarted refuses the old session without running
-		// anything. The specification says 404, and many say 400.
-		case refused && refusal.inSession && hasStatus(err, http.StatusNotFound, http.StatusBadRequest) && first:
+		case first && lostSession(err):
 			c.stale.Store(true)
 		case err == nil, isAnswer(err), refused && refusal.code < http.StatusInternalServerError:
 			return result, err
@@ -44,6 +42,14 @@ func (s *Server) call(ctx context.Context, name string, call tool.Call) (*mcp.Ca
 			return nil, fmt.Errorf("the call got no result, and may or may not have taken effect: %w", err)
 		}
 	}
+}
+
+// lostSession reports whether a call was not run because its session is gone,
+// as after a server's restart. The specification says 404, and many say 400.
+func lostSession(err error) bool {
+	refusal, refused := errors.AsType[*statusError](err)
+	return errors.Is(err, errSessionOver) ||
+		refused && refusal.inSession && hasStatus(err, http.StatusNotFound, http.StatusBadRequest)
 }
 
 // acquire returns a working connection, with a call added to its calls.
@@ -109,10 +115,14 @@ func (c *connection) call(ctx context.Context, name string, args []byte, progres
 	defer c.progress.Delete(token)
 
 	var result *mcp.CallToolResult
+	c.unanswered.Add(1)
 	err := c.exchange(ctx, func(ctx context.Context) (err error) {
 		result, err = c.session.CallTool(ctx, params)
 		return err
 	})
+	if err == nil || isAnswer(err) {
+		c.unanswered.Add(-1)
+	}
 	if err != nil {
 		return nil, err
 	}

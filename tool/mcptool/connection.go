@@ -17,6 +17,9 @@ import (
 const (
 	maxMessageBytes = 16 << 20
 	maxTools        = 5000
+	// cancelGrace lets the SDK, which tells a server of a cancel in the
+	// background, do so before the session is closed.
+	cancelGrace = 100 * time.Millisecond
 	// handshakeVersion is the last version of MCP that starts with "initialize".
 	handshakeVersion = "2025-11-25"
 )
@@ -33,11 +36,12 @@ type connection struct {
 	end     context.CancelCauseFunc
 	process *process
 
-	calls    sync.WaitGroup
-	suspect  atomic.Bool  // a call got no answer
-	stale    atomic.Bool  // the session is over, though calls may be in flight
-	tokens   atomic.Int64 // the last progress token
-	progress sync.Map     // from a token to a func(tool.Progress)
+	calls      sync.WaitGroup
+	unanswered atomic.Int64 // calls in flight or given up
+	suspect    atomic.Bool  // a call got no answer since the last sign of life
+	stale      atomic.Bool  // the session is over, though calls may be in flight
+	tokens     atomic.Int64 // the last progress token
+	progress   sync.Map     // from a token to a func(tool.Progress)
 }
 
 // connect tries each way to talk to the server that the options leave open.
@@ -92,6 +96,9 @@ func (s *Server) open(ctx context.Context, kind Transport, version string) (*con
 	})
 	s.connections.Go(func() {
 		<-c.life.Done()
+		if c.unanswered.Load() > 0 {
+			time.Sleep(cancelGrace)
+		}
 		if c.process != nil {
 			c.process.stop()
 		}
@@ -144,6 +151,7 @@ func (c *connection) listTools(ctx context.Context) error {
 // context, and notes there what the SDK's errors leave out.
 type exchange struct {
 	abort  context.CancelCauseFunc
+	sent   atomic.Bool
 	status atomic.Pointer[statusError] // of the last request, if that was refused
 }
 
@@ -167,24 +175,25 @@ func (c *connection) exchange(ctx context.Context, request func(context.Context)
 		}
 	case <-ctx.Done():
 	}
-	if c.process != nil && !isAnswer(err) {
-		// A broken pipe comes a moment before the exit that explains it.
-		select {
-		case <-ctx.Done():
-		case <-time.After(exitGrace):
-		}
+	if c.process == nil {
+		return cmp.Or(context.Cause(ctx), explain(err, x))
 	}
-	if err = cmp.Or(context.Cause(ctx), context.Cause(c.life), explain(err, x)); c.process != nil && !isAnswer(err) {
-		err = c.process.withOutput(err)
+	if answer := answerIn(err); answer != nil {
+		return answer
 	}
-	return err
+	// A broken pipe comes a moment before the exit that explains it.
+	select {
+	case <-ctx.Done():
+	case <-time.After(exitGrace):
+	}
+	return c.process.withOutput(cmp.Or(context.Cause(ctx), err))
 }
 
 // answerIn returns the error that the server sent, if err holds one. The SDK
 // gives its own failures the same type, with these codes.
 func answerIn(err error) *jsonrpc.Error {
-	const clientClosing, rejected = -32003, -32005
-	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && (answer.Code > clientClosing || answer.Code < rejected) {
+	const closing, rejected = -32004, -32005
+	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && answer.Code != closing && answer.Code != rejected {
 		return answer
 	}
 	return nil

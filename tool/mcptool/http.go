@@ -21,6 +21,8 @@ import (
 // does not repeat its call. The SDK's five take half a minute to fail.
 const maxResumes = 2
 
+var errSessionOver = errors.New("the session ended before the request was sent")
+
 // quotedURL finds a URL in an error that the SDK has flattened to text.
 var quotedURL = regexp.MustCompile(`"(https?://)(?:[^/"]*@)?([^/?"]*)[^"]*"`)
 
@@ -64,6 +66,7 @@ func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	// that of a GET which resumes its response.
 	noted := x != nil && (t.legacy || req.Method == http.MethodPost)
 	if noted {
+		x.sent.Store(true)
 		x.status.Store(nil)
 	}
 	resp, err := httpx.Transport.RoundTrip(req)
@@ -131,6 +134,9 @@ func hasStatus(err error, codes ...int) bool {
 func explain(err error, x *exchange) error {
 	if err == nil {
 		return nil
+	}
+	if !x.sent.Load() && (errors.Is(err, mcp.ErrConnectionClosed) || errors.Is(err, mcp.ErrSessionMissing)) {
+		return errSessionOver
 	}
 	if noted := x.status.Load(); noted != nil {
 		refusal := *noted

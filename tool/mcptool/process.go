@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -98,7 +99,7 @@ func (p *process) sift(stdout io.Reader, messages io.Writer) error {
 		if bytes.Contains(line, []byte(`"jsonrpc"`)) && jsontext.Value(line).IsValid(jsonx.Lenient) {
 			to = messages
 		}
-		if _, err := to.Write(append(line[:len(line):len(line)], '\n')); err != nil {
+		if _, err := to.Write(append(slices.Clip(line), '\n')); err != nil {
 			return err
 		}
 	}
