@@ -3,6 +3,10 @@
 //	none
 //	memory
 //	sqlite:PATH
+//	postgres://user:password@host/database
+//	redis://:password@host:6379/0
+//	s3://bucket/prefix?endpoint=URL&region=NAME
+//	kodo://AK:SK@bucket/prefix
 //
 // It links every driver. A program that needs only one can import that one's
 // package instead.
@@ -13,6 +17,9 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/freshet-run/freshet/store/object"
+	"github.com/freshet-run/freshet/store/postgres"
+	"github.com/freshet-run/freshet/store/redis"
 	"github.com/freshet-run/freshet/store/sqlite"
 	"github.com/freshet-run/freshet/thread"
 )
@@ -47,9 +54,15 @@ func resolve(url string) (opener, error) {
 	case "sqlite":
 		path := strings.TrimPrefix(rest, "//")
 		return func(ctx context.Context) (thread.Store, error) { return sqlite.Open(ctx, path, nil) }, checkPath(path)
+	case "postgres", "postgresql":
+		return func(ctx context.Context) (thread.Store, error) { return postgres.Open(ctx, url, nil) }, postgres.Check(url)
+	case "redis", "rediss":
+		return func(ctx context.Context) (thread.Store, error) { return redis.Open(ctx, url, nil) }, redis.Check(url)
+	case "s3", "kodo":
+		return func(ctx context.Context) (thread.Store, error) { return object.Open(ctx, url, nil) }, object.Check(url)
 	}
 	// The URL is not quoted, as there is no telling which part is secret.
-	return nil, errors.New("unknown kind of store: use none, memory or sqlite:PATH")
+	return nil, errors.New("unknown kind of store: use none, memory, sqlite:PATH, or a URL that starts with postgres://, redis://, rediss://, s3:// or kodo://")
 }
 
 func checkPath(path string) error {

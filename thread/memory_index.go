@@ -40,7 +40,7 @@ func rowsOf(head *Head) (rows []memoryRow) {
 		return nil
 	}
 	position := index.PositionOf(head.ID, head.Updated)
-	for _, scope := range index.Scopes(head.User, head.Status == Running) {
+	for _, scope := range index.GroupOf(head.User).Scopes(head.Status == Running) {
 		rows = append(rows, memoryRow{scope, position, head})
 	}
 	return rows
@@ -54,7 +54,7 @@ func (x memoryIndex) page(query Query) (heads []Head, next string, err error) {
 	if !ok {
 		return nil, "", ErrBadCursor
 	}
-	scope, last := index.Scope(query.User, query.Running), start
+	scope, last := index.GroupOf(query.User).Scope(query.Running), start
 	x.tree.Ascend(memoryRow{scope: scope, position: start}, func(row memoryRow) bool {
 		switch {
 		case row.scope != scope:

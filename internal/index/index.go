@@ -30,30 +30,33 @@ func KeyOf(text string) Key {
 // String returns the key in hexadecimal.
 func (k Key) String() string { return hex.EncodeToString(k[:]) }
 
-// Scope names the list of one user's threads, or of everyone's if user is
-// empty, and of only the running ones or of all.
-func Scope(user string, running bool) string {
-	scope := "all"
-	if running {
-		scope = "running"
+// A Group is the threads of one user, or if it is empty, everyone's.
+type Group string
+
+// GroupOf returns the group of a user, who may be empty.
+func GroupOf(user string) Group {
+	if user == "" {
+		return ""
 	}
-	if user != "" {
-		scope += "-" + KeyOf(user).String()
-	}
-	return scope
+	return Group(KeyOf(user).String())
 }
 
-// Scopes names every list that a thread is in.
-func Scopes(user string, running bool) []string {
-	scopes := []string{Scope("", false)}
+// Scope names the list of a group's threads, or of its running ones.
+func (g Group) Scope(running bool) string {
 	if running {
-		scopes = append(scopes, Scope("", true))
+		return "running-" + string(g)
 	}
-	if user != "" {
-		scopes = append(scopes, Scope(user, false))
+	return "all-" + string(g)
+}
+
+// Scopes names every list that a thread of the group is in.
+func (g Group) Scopes(running bool) []string {
+	scopes := []string{g.Scope(false)}
+	if running {
+		scopes = append(scopes, g.Scope(true))
 	}
-	if user != "" && running {
-		scopes = append(scopes, Scope(user, true))
+	if g != "" {
+		scopes = append(scopes, Group("").Scopes(running)...)
 	}
 	return scopes
 }

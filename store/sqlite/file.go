@@ -121,12 +121,13 @@ func claim(ctx context.Context, pool *sql.DB) error {
 	var id, tables int
 	err := pool.QueryRowContext(ctx, "SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id").Scan(&id, &tables)
 	switch {
-	case err != nil || id == applicationID:
+	case err != nil:
 		return err
-	case id != 0 || tables > 0:
+	case id != applicationID && (id != 0 || tables > 0):
 		return errForeign
 	}
-	if _, err := pool.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+	// Each time, because a backup comes back without it.
+	if _, err := pool.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil || id == applicationID {
 		return err
 	}
 	tx, err := pool.BeginTx(ctx, nil)

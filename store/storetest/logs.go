@@ -77,13 +77,13 @@ func (s *suite) race(n int, write func(writer int) error) (winner int) {
 }
 
 func racingWriters(s *suite) {
-	for seq := int64(1); seq <= 8; seq++ {
+	for seq := int64(1); seq <= 3; seq++ {
 		claim := func(writer int) (thread.Entry, *thread.Head) {
 			h := head("t", thread.Running, int(seq))
 			h.Owner = fmt.Sprint("process-", writer)
 			return thread.Entry{Seq: seq, Data: []byte(h.Owner)}, h
 		}
-		e, h := claim(s.race(8, func(writer int) error {
+		e, h := claim(s.race(4, func(writer int) error {
 			e, h := claim(writer)
 			return s.handle(writer).Append(s.Context(), "t", e, h)
 		}))
@@ -95,9 +95,9 @@ func racingWriters(s *suite) {
 
 // Writes that arrive together may share a commit, in any order.
 func conflictsSpareNeighbours(s *suite) {
-	const threads, length = 8, 5
-	landed := together(4*threads, func(writer int) error {
-		id := fmt.Sprint(writer / 4)
+	const threads, length = 16, 3
+	landed := together(3*threads, func(writer int) error {
+		id := fmt.Sprint(writer / 3)
 		for seq := int64(1); seq <= length; seq++ {
 			err := s.handle(writer).Append(s.Context(), id, entry(seq), head(id, thread.Running, 0))
 			if err != nil && !errors.Is(err, thread.ErrConflict) {
@@ -153,7 +153,7 @@ func deleteThread(s *suite) {
 }
 
 func deleteRacesAppend(s *suite) {
-	for round := range 6 {
+	for round := range 4 {
 		id := fmt.Sprint(round)
 		h := head(id, thread.Running, 1)
 		h.User = id

@@ -63,7 +63,7 @@ func concurrentNotes(s *suite) {
 		_, err := store.Notes(ctx, "scratch/", "", writers)
 		return errors.Join(err,
 			store.PutNote(ctx, note(scratch)),
-			store.PutNote(ctx, note("shared")),
+			store.PutNote(ctx, note(key(writer/2))), // which others replace too
 			store.Append(ctx, scratch, entry(1), head(scratch, thread.Running, 0)),
 			store.PutNote(ctx, note(key(writer))),
 			store.DeleteNote(ctx, scratch))
@@ -72,5 +72,5 @@ func concurrentNotes(s *suite) {
 	for writer := range writers {
 		want = append(want, note(key(writer)))
 	}
-	s.wantNotes("", "", 100, append(want, note("shared"))...)
+	s.wantNotes("", "", 100, want...)
 }

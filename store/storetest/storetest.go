@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"testing"
 	"time"
 
@@ -30,12 +31,13 @@ type Options struct {
 	ForgetsIdle bool
 }
 
-// Run checks the whole contract in subtests. Each calls newBackEnd once, for
-// an empty back end, and closes the stores that it opens.
+// Run checks the whole contract in concurrent subtests. Each calls newBackEnd
+// once, for an empty back end, and closes the stores that it opens.
 func Run(t *testing.T, newBackEnd func(t *testing.T) Opener, opts *Options) {
 	if opts == nil {
 		opts = &Options{}
 	}
+	var subtests sync.WaitGroup
 	for _, test := range []struct {
 		name string
 		run  func(*suite)
@@ -59,12 +61,16 @@ func Run(t *testing.T, newBackEnd func(t *testing.T) Opener, opts *Options) {
 		{"Cancelled", cancelled},
 		{"Closed", closed},
 	} {
-		t.Run(test.name, func(t *testing.T) {
-			s := &suite{T: t, Options: *opts, opener: newBackEnd(t)}
-			s.store, s.other = s.open(), s.open()
-			test.run(s)
+		// All at once, whatever the number of cores: they mostly wait for a server.
+		subtests.Go(func() {
+			t.Run(test.name, func(t *testing.T) {
+				s := &suite{T: t, Options: *opts, opener: newBackEnd(t)}
+				s.store, s.other = s.open(), s.open()
+				test.run(s)
+			})
 		})
 	}
+	subtests.Wait()
 }
 
 // A suite is one subtest. Its helpers write through one handle and read

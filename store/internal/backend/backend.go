@@ -51,7 +51,7 @@ type Page struct {
 // ErrClosed is the error of a call that comes after Close.
 var ErrClosed = errors.New("the store is closed")
 
-// AfterNotes, added to a prefix, sorts after every note's key that has it.
+// AfterNotes sorts after every character of a note's key.
 const AfterNotes = "~"
 
 const (
