@@ -8,6 +8,12 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    paths: [node_modules]
+    rules:
+      # A stream's error is also in its last event, which is where tests look.
+      - path: _test\.go
+        linters: [errcheck]
+        source: range \w+\.Events\(
 formatters:
   enable: [gofmt, goimports]
   settings:

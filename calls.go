@@ -17,7 +17,7 @@ import (
 )
 
 // outcomeUnknown is what the model must know of a call that was cut off.
-const outcomeUnknown = "Its outcome is unknown: it may or may not have taken effect."
+const outcomeUnknown = "Its outcome is unknown: it may or may not have taken effect"
 
 // A job is a call that is fit to run.
 type job struct {
@@ -186,8 +186,11 @@ func newToolResult(call thread.OpenCall, text string, err error) *thread.Result 
 	}
 	result := &thread.Result{Ran: call.Started != nil}
 	result.Message = llm.Message{ID: newID(), Role: llm.Tool, CallID: call.ID, IsError: err != nil}
+	if call.Decision != nil || call.Earlier && result.Ran {
+		result.Call = &call.ToolCall
+	}
 	if decision := call.Decision; decision != nil {
-		result.Message.ID, result.Call = cmp.Or(decision.ResultID, result.Message.ID), &call.ToolCall
+		result.Message.ID = cmp.Or(decision.ResultID, result.Message.ID)
 		if decision.Arguments != nil {
 			result.Call.Arguments = string(decision.Arguments)
 			text = fmt.Sprintf("(The user changed the arguments to %s.)\n%s", decision.Arguments, text)

@@ -86,8 +86,7 @@ func (f *feed) send(it item) {
 	if f.observer != nil {
 		f.observer.Event(it.materialise())
 	}
-	for i := len(f.listeners) - 1; i >= 0; i-- {
-		l := f.listeners[i]
+	for i, l := range slices.Backward(f.listeners) {
 		if l.backlog += it.size(); l.backlog <= maxBacklog || len(l.queue) == 0 {
 			l.push(it)
 			continue

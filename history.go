@@ -146,17 +146,19 @@ func followClient(log *thread.Log, incoming []llm.Message) change {
 }
 
 // agreement returns how many stored messages a client's copy agrees with, and
-// the rest of that copy. A copy is lossy: it may lack results, and turns that
-// showed nothing.
+// the rest of that copy. A copy is lossy: it may lack turns that showed nothing,
+// and lack results or have them in another order.
 func agreement(log *thread.Log, incoming []llm.Message) (kept int, rest []llm.Message) {
 	for ; kept < len(log.Messages); kept++ {
-		m := log.Messages[kept]
-		answers := func(other llm.Message) bool { return other.CallID == m.CallID }
-		switch {
+		switch m := log.Messages[kept]; {
+		case m.Role == llm.Tool:
+			if i := slices.IndexFunc(leadingResults(incoming), func(other llm.Message) bool { return other.CallID == m.CallID }); i >= 0 {
+				incoming[0], incoming[i] = incoming[i], incoming[0]
+				incoming = incoming[1:]
+			}
 		case len(incoming) > 0 && sameMessage(m, incoming[0]):
 			incoming = incoming[1:]
 		case isUnseen(log, kept):
-		case m.Role == llm.Tool && !slices.ContainsFunc(leadingResults(incoming), answers):
 		default:
 			return kept, incoming
 		}
@@ -206,13 +208,16 @@ func drifted(log *thread.Log, held []llm.Message) bool {
 	if !ok {
 		return true
 	}
-	var shown []llm.Message
-	for i, m := range log.Messages[first:] {
-		if !isUnseen(log, first+i) {
-			shown = append(shown, m)
+	shown := 0
+	for i := first; i < len(log.Messages); i++ {
+		if !isUnseen(log, i) {
+			shown++
 		}
 	}
-	return !slices.EqualFunc(shown, held, sameMessage)
+	return len(held) != shown || slices.ContainsFunc(held, func(m llm.Message) bool {
+		i, ok := log.Index(m.ID)
+		return !ok || !sameMessage(log.Messages[i], m)
+	})
 }
 
 // checkAnswers requires explicit results to answer exactly the pending calls.

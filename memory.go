@@ -99,8 +99,8 @@ func (inv *invocation) contextBudget(model llm.Info) int {
 		return budget
 	}
 	switch estimated, counted := turn.Estimate, turn.Usage.InputTokens; {
-	case counted < estimated*3/4:
-		return budget // more likely a server that counts only what it had not cached
+	case counted <= estimated:
+		return budget // the safe side, and some servers count only what they had not cached
 	case counted > budget:
 		return max(budget*estimated/counted, 1)
 	default:

@@ -78,7 +78,7 @@ func (rt *Runtime) orphans(ctx context.Context, store thread.Store) ([]string, e
 func (rt *Runtime) recoverThread(ctx context.Context, key threadKey) (*Run, error) {
 	ticket, err := rt.enqueue(key)
 	if err != nil {
-		return nil, nil //nolint:nilerr // busy or shutting down: not ours to recover
+		return nil, nil // busy or shutting down: not ours to recover
 	}
 	defer ticket.leave()
 	if !ticket.look().mine {

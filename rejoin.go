@@ -33,8 +33,14 @@ func (r *Run) rejoin(ctx context.Context, out *output) {
 			if err = log.Refresh(ctx); errors.Is(err, thread.ErrConflict) {
 				err = ErrMoved
 			}
-			for ; sent < len(run.Records); sent++ {
-				emitRecord(run.Records[sent], stream.send)
+			for ; err == nil && sent < len(run.Records); sent++ {
+				// A client may hold a part of this reasoning, which no snapshot
+				// without reasoning removes. Deltas would add to it.
+				if turn := run.Records[sent].Turn; turn != nil && !stream.reasoning && turn.Message.Reasoning() != "" {
+					sent, err = len(run.Records)-1, stream.restore(log, run, nil)
+				} else {
+					emitRecord(run.Records[sent], stream.send)
+				}
 			}
 		} else if log, run, err = r.rt.readWhole(ctx, r.key, r.ID); err == nil {
 			sent, err = len(run.Records), stream.restore(log, run, nil)
@@ -124,6 +130,7 @@ func (s *scope) freeze() (open openScope) {
 type rejoined struct {
 	emit      func(item)
 	started   bool
+	reasoning bool            // a snapshot has held some
 	announced map[string]bool // the sub-agents that it has left open
 }
 
@@ -173,6 +180,7 @@ func (s *rejoined) restore(log *thread.Log, run *thread.Run, scopes []openScope)
 	}
 	messages := transcript.ToAGUI(items)
 	for i, m := range messages {
+		s.reasoning = s.reasoning || m.Role == agui.RoleReasoning
 		if m.ToolCalls != nil && slices.ContainsFunc(turns, func(t *openTurn) bool { return t.ID == m.ID }) {
 			messages[i].ToolCalls = nil
 		}

@@ -118,7 +118,7 @@ func (inv *invocation) delegate(j job) outcome {
 		for _, ctx := range []*context.Context{&child.ctx, &child.work} {
 			var cancel context.CancelFunc
 			*ctx, cancel = context.WithTimeoutCause(*ctx, agent.Timeout, cause)
-			defer cancel() //nolint:gocritic // twice, and both must last as long as the child
+			defer cancel()
 		}
 	}
 

@@ -48,7 +48,7 @@ func (a *Agent) word(m llm.Message) (llm.Message, error) {
 		return m, err
 	}
 	attached := slices.DeleteFunc(slices.Clone(m.Parts), func(p llm.Part) bool { return p.Type != llm.MediaPart })
-	m.Parts = append(userMessage(worded).Parts, attached...)
+	m.Parts = slices.Concat(userMessage(worded).Parts, attached)
 	return m, nil
 }
 

@@ -18,6 +18,7 @@ type Conversation struct {
 	// Measured is the latest turn whose request the provider counted.
 	Measured *Turn
 
+	run         *Run     // of its latest record
 	sources     []source // for each message
 	index       map[string]int
 	checkpoints []checkpointAt
@@ -58,6 +59,7 @@ func (c *Conversation) HasCheckpoint() bool { return len(c.checkpoints) > 0 }
 type OpenCall struct {
 	llm.ToolCall
 	MessageID string
+	Earlier   bool      // an earlier run made it
 	Decision  *Decision // nil unless it was put to the caller and answered
 	Started   *Call     // nil unless its tool was started
 }
@@ -78,14 +80,14 @@ func (c *Conversation) OpenCalls() []OpenCall {
 	var open []OpenCall
 	for _, call := range c.Messages[turn].Calls() {
 		if !answered[call.ID] {
-			open = append(open, OpenCall{call, c.Messages[turn].ID, c.decided[call.ID], c.started[call.ID]})
+			open = append(open, OpenCall{call, c.Messages[turn].ID, c.sources[turn].run != c.run, c.decided[call.ID], c.started[call.ID]})
 		}
 	}
 	return open
 }
 
 func (c *Conversation) apply(run *Run, r Record) {
-	switch {
+	switch c.run = run; {
 	case r.Input != nil:
 		c.add(source{run: run}, r.Input...)
 	case r.Turn != nil:

@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -208,9 +209,9 @@ type Run struct {
 
 // LastTurn returns the latest turn of the run's own agent, or nil.
 func (r *Run) LastTurn() *Turn {
-	for i := len(r.Records) - 1; i >= 0; i-- {
-		if turn := r.Records[i].Turn; turn != nil && r.Records[i].Invocation == "" {
-			return turn
+	for _, record := range slices.Backward(r.Records) {
+		if record.Turn != nil && record.Invocation == "" {
+			return record.Turn
 		}
 	}
 	return nil

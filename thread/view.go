@@ -119,7 +119,7 @@ type Item struct {
 }
 
 // Transcript returns the messages of the agent and its sub-agents, in the order
-// in which they were stored.
+// in which they were stored, except that results come right after their calls.
 func (v *View) Transcript() []Item {
 	items := make([]Item, 0, len(v.Messages))
 	for _, run := range v.Runs {
@@ -142,6 +142,18 @@ func (v *View) Transcript() []Item {
 			}
 		}
 	}
+	if len(v.invocations) == 0 {
+		return items
+	}
+	// Each result takes the place of the last other message of its conversation.
+	places, last := make(map[string]int, len(items)), map[string]int{}
+	for i, item := range items {
+		if item.Role != llm.Tool {
+			last[item.Invocation] = i
+		}
+		places[item.ID] = last[item.Invocation]
+	}
+	slices.SortStableFunc(items, func(a, b Item) int { return places[a.ID] - places[b.ID] })
 	return items
 }
 
