@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/freshet-run/freshet/internal/redact"
 	"github.com/freshet-run/freshet/tool"
 	"github.com/freshet-run/freshet/tool/builtin"
 	"github.com/freshet-run/freshet/tool/httptool"
@@ -96,7 +97,7 @@ func (spec httpSpec) implement(t tool.Tool, n *node) (tool.Tool, error) {
 		MaxResultBytes: t.MaxResultBytes,
 	}
 	for _, v := range n.uses() {
-		if httptool.IsCredential(v.name, v.value) {
+		if redact.IsCredential(v.name, v.value) {
 			opts.Secrets = append(opts.Secrets, v.value)
 		}
 	}

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/freshet-run/freshet/internal/redact"
 	"github.com/freshet-run/freshet/tool"
 )
 
@@ -20,21 +20,6 @@ const idempotencyHeader = "idempotency-key"
 
 // reserved headers describe the connection or the call, not the endpoint.
 var reserved = []string{"Host", "Content-Length", "Transfer-Encoding", "Connection", "Idempotency-Key"}
-
-var (
-	credentialName = regexp.MustCompile(`(?i)auth(?:$|[^o]|oriz)|key|token|secret|passw|pwd|cookie|signature|credential|session|jwt`)
-	harmlessName   = regexp.MustCompile(`(?i)^(?:accept|content-|cache-|if-|prefer|origin|referer|user-agent|x-requested-with)|` +
-		`(?:version|language|locale|region|zone|format|fields|request-id|correlation-id|traceparent|url|host|endpoint)$`)
-	tokenLike = regexp.MustCompile(`^(?i:bearer |basic |token )|^[\w+/=.~:-]{16,}$`)
-)
-
-// IsCredential guesses whether a header, a query parameter or an environment
-// variable holds a credential: by its name, or else by a value that looks like
-// a token. Tools remove such values from their results, and leave the likes of
-// "Accept: application/json" alone.
-func IsCredential(name, value string) bool {
-	return credentialName.MatchString(name) || !harmlessName.MatchString(name) && tokenLike.MatchString(value)
-}
 
 // A headerSet makes the headers of each request.
 type headerSet struct {
@@ -67,7 +52,7 @@ func parseHeaders(opts *Options, declared schema, hasBody bool) (*headerSet, err
 		if name != "" {
 			h.forwarded = append(h.forwarded, name)
 		}
-		if credentialName.MatchString(name) || !harmlessName.MatchString(name) {
+		if !redact.IsHarmless(name) {
 			h.forwardedSecrets = append(h.forwardedSecrets, name)
 		}
 	}
@@ -108,7 +93,7 @@ func (h *headerSet) add(name, value string, declared schema) (problem string) {
 	for i := 0; i < len(t); i += 2 {
 		// Beside a placeholder there may be a key, or just the word "Bearer".
 		literal := strings.Trim(t[i], " :;,")
-		if IsCredential(name, literal) && (len(t) == 1 || !strings.EqualFold(literal, "bearer")) {
+		if redact.IsCredential(name, literal) && (len(t) == 1 || !strings.EqualFold(literal, "bearer")) {
 			h.secrets = appendSecret(h.secrets, name, literal)
 		}
 	}
@@ -120,7 +105,7 @@ func appendSecret(secrets []string, name, value string) []string {
 	if name == "Cookie" {
 		cookies, _ := http.ParseCookie(value) // if they are malformed, the whole value still counts
 		for _, cookie := range cookies {
-			if IsCredential(cookie.Name, cookie.Value) {
+			if redact.IsCredential(cookie.Name, cookie.Value) {
 				secrets = append(secrets, cookie.Value)
 			}
 		}
@@ -159,7 +144,7 @@ func (h *headerSet) secretsOf(call tool.Call) (secrets []string) {
 		}
 	}
 	for field, value := range call.User {
-		if credentialName.MatchString(field) {
+		if redact.NamesCredential(field) {
 			secrets = append(secrets, value)
 		}
 	}

@@ -34,9 +34,9 @@ type Options struct {
 	Headers map[string]string
 	// ForwardHeaders names the headers to pass on from [tool.Call.Header].
 	ForwardHeaders []string
-	// Secrets are removed from results and errors, along with what
-	// [IsCredential] finds in the headers and the query. List here any
-	// credential that is part of the path.
+	// Secrets are removed from results and errors, along with the credentials
+	// recognised in the headers and the query. List here any that is part of
+	// the path.
 	Secrets []string
 	// MaxResultBytes bounds how much of a response is read. The default is
 	// [tool.DefaultMaxResultBytes].
@@ -84,6 +84,9 @@ func New(name, description, rawURL string, opts *Options) (tool.Tool, error) {
 		return tool.Tool{}, fmt.Errorf("tool %s: %w", name, err)
 	}
 	t.Run, t.Idempotent = e.run, e.method == http.MethodGet
+	t.ForwardHeaders = slices.Clone(e.headers.forwarded)
+	// A new key must not make this another tool, and so void its approvals.
+	t.Revision = e.method + " " + redact.Text(e.url.public, opts.Secrets...)
 	return t, nil
 }
 

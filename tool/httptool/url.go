@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/freshet-run/freshet/internal/redact"
 )
 
 const userPrefix = "user."
@@ -69,6 +71,7 @@ type urlTemplate struct {
 	fixed        []string   // the names in query, folded
 	arguments    []string   // those that placeholders use
 	secrets      []string
+	public       string // the URL without secrets
 }
 
 // parseURL's errors read on from the word "url", and never quote it.
@@ -87,7 +90,7 @@ func parseURL(raw string) (*urlTemplate, error) {
 	if strings.ContainsAny(placeholder.ReplaceAllString(raw, ""), "{}") {
 		return nil, errors.New("has a brace that is not part of a {name}; write a literal one as %7B or %7D")
 	}
-	u := &urlTemplate{origin: parts[1], host: origin.Host}
+	u := &urlTemplate{origin: parts[1], host: origin.Host, public: origin.Scheme + "://" + origin.Host + parts[2] + "?"}
 	if password, _ := origin.User.Password(); origin.User != nil {
 		basic := base64.StdEncoding.EncodeToString([]byte(origin.User.Username() + ":" + password))
 		if password == "" {
@@ -117,10 +120,11 @@ func (u *urlTemplate) addPair(pair string) error {
 	name, _, _ = strings.Cut(t[0], "=")
 	name, _ = url.QueryUnescape(name) // parsePart left only valid escapes
 	u.fixed = append(u.fixed, fold(name))
-	if len(t) == 1 && IsCredential(name, value) {
+	if len(t) == 1 && redact.IsCredential(name, value) {
 		plain, _ := url.QueryUnescape(value)
-		u.secrets = append(u.secrets, value, plain)
+		u.secrets, pair = append(u.secrets, value, plain), name
 	}
+	u.public += "&" + pair
 	return nil
 }
 

@@ -82,17 +82,20 @@ func (s *Server) Close() error {
 func (s *Server) adopt(offered map[string]*mcp.Tool) ([]tool.Tool, error) {
 	names := slices.Sorted(maps.Keys(offered))
 	for _, wanted := range s.opts.Tools {
-		if offered[wanted] == nil {
+		if offered[wanted] == nil && !s.opts.SkipMissing {
 			has := cmp.Or(strings.Join(names, ", "), "none")
 			return nil, &OptionError{"tools", fmt.Sprintf("names %q, which the server lacks; it has %s", wanted, has)}
 		}
 	}
 	if len(s.opts.Tools) > 0 {
-		names = slices.Compact(slices.Sorted(slices.Values(s.opts.Tools)))
+		names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(s.opts.Tools, name) })
 	}
 	tools := make([]tool.Tool, len(names))
 	for i, name := range portableNames(names) {
 		tools[i] = s.newTool(name, offered[names[i]])
+		if s.opts.Adjust != nil {
+			s.opts.Adjust(&tools[i])
+		}
 	}
 	return tools, nil
 }
@@ -103,7 +106,7 @@ func (s *Server) newTool(name string, remote *mcp.Tool) tool.Tool {
 		Name:        name,
 		Description: cmp.Or(remote.Description, remote.Title),
 		Idempotent:  hints.ReadOnlyHint || hints.IdempotentHint,
-		Revision:    s.name + "/" + remote.Name,
+		Revision:    remote.Name + " at " + s.redact(s.opts.place()),
 		Run: func(ctx context.Context, call tool.Call) (string, error) {
 			result, err := s.call(ctx, remote.Name, call)
 			if err != nil {

@@ -37,7 +37,7 @@ func Merge(own []tool.Tool, servers ...*Server) []tool.Tool {
 	for i, t := range merged {
 		names[i] = naming{name: t.Name}
 		if owners[i] != nil && uses[t.Name] > 1 {
-			names[i] = rename(owners[i].name+"_"+t.Name, t.Revision)
+			names[i] = rename(owners[i].name+"_"+t.Name, owners[i].name+"/"+t.Name)
 		}
 	}
 	for i, name := range settle(names) {

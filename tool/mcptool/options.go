@@ -4,14 +4,14 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/freshet-run/freshet/tool/httptool"
+	"github.com/freshet-run/freshet/internal/redact"
+	"github.com/freshet-run/freshet/tool"
 )
 
 // A Transport is a way to reach a server.
@@ -48,6 +48,12 @@ type Options struct {
 	Transport Transport
 	// Tools is an allow-list of the server's own names. Empty allows all.
 	Tools []string
+	// SkipMissing ignores the names in Tools that the server lacks, which are
+	// otherwise an error.
+	SkipMissing bool
+	// Adjust, if set, may change the settings of each tool, such as its
+	// Approval or Timeout.
+	Adjust func(*tool.Tool)
 	// Secrets are removed from results and errors, along with the credentials
 	// recognised in Args, Env, URL and Headers.
 	Secrets []string
@@ -117,18 +123,25 @@ func (o *Options) clone() Options {
 	return c
 }
 
+// place says where the server is, without what a URL has beside host and path.
+func (o *Options) place() string {
+	if u, err := url.Parse(o.URL); err == nil && u.Host != "" {
+		return u.Host + u.Path
+	}
+	return strings.Join(append([]string{o.Command}, o.Args...), " ")
+}
+
 // credentials returns Secrets and all else in the options that looks secret.
 func (o *Options) credentials() []string {
 	found := slices.Concat(o.Secrets, credentialsInURL(o.URL))
 	for name, value := range o.Headers {
-		if value = strings.TrimSpace(value); httptool.IsCredential(name, value) {
+		if value = strings.TrimSpace(value); redact.IsCredential(name, value) {
 			found = append(found, value)
 		}
 	}
 	for name, value := range o.Env {
 		found = append(found, credentialsInURL(value)...)
-		// A long path looks like a token, but results about files need it.
-		if httptool.IsCredential(name, "") || !filepath.IsAbs(value) && httptool.IsCredential(name, value) {
+		if redact.IsProgramCredential(name, value) {
 			found = append(found, value)
 		}
 	}
@@ -137,7 +150,7 @@ func (o *Options) credentials() []string {
 		if at := strings.IndexAny(arg, "=:"); at >= 0 {
 			name, value = arg[:at], strings.TrimSpace(arg[at+1:])
 		}
-		if httptool.IsCredential(name, "") && !strings.Contains(name, "/") {
+		if redact.NamesCredential(name) && !strings.Contains(name, "/") {
 			found = append(found, value)
 		}
 		if i > 0 && isCredentialFlag(o.Args[i-1]) && !strings.HasPrefix(arg, "-") {
@@ -149,7 +162,7 @@ func (o *Options) credentials() []string {
 }
 
 func isCredentialFlag(arg string) bool {
-	return strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && httptool.IsCredential(arg, "")
+	return strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && redact.NamesCredential(arg)
 }
 
 func credentialsInURL(text string) (found []string) {
@@ -164,7 +177,7 @@ func credentialsInURL(text string) (found []string) {
 	}
 	for name, values := range u.Query() {
 		for _, value := range values {
-			if httptool.IsCredential(name, value) {
+			if redact.IsCredential(name, value) {
 				found = append(found, value)
 			}
 		}
