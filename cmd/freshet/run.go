@@ -46,7 +46,6 @@ func runCommand(s *settings) *cobra.Command {
 	flags.StringArrayVar(&f.toolResults, "tool-result", nil, "answer a pending call of the thread, as `ID=TEXT`")
 	flags.BoolVar(&f.approve, "approve", false, "approve the calls that the thread is waiting on")
 	flags.BoolVar(&f.refuse, "refuse", false, "refuse the calls that the thread is waiting on")
-	cmd.MarkFlagsMutuallyExclusive("approve", "refuse")
 	return cmd
 }
 
@@ -80,6 +79,9 @@ func (f *runFlags) run(cmd *cobra.Command, s *settings, args []string) error {
 
 func (f *runFlags) readInput(stdin io.Reader, args []string) (in freshet.Input, err error) {
 	continues := f.approve || f.refuse || len(f.toolResults) > 0
+	if f.approve && f.refuse {
+		return in, usagef("give --approve or --refuse, not both")
+	}
 	if continues && f.thread == "" {
 		return in, usagef("--approve, --refuse and --tool-result need the --thread that is waiting")
 	}
