@@ -2,11 +2,9 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"path/filepath"
 	"strings"
 
-	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/store"
 )
 
@@ -17,22 +15,15 @@ type builder struct {
 	file      fileSpec
 	providers map[string]providerPlan
 	tools     map[string]toolPlan
+	servers   map[string]*serverPlan
 }
 
-// The plans hold what has been built, and in unset what keeps it from being
-// used: a variable that it needs.
-type (
-	agentPlan struct {
-		agent  freshet.Agent
-		models []modelPlan
-		store  string
-		unset  error
-	}
-	storePlan struct {
-		url   string
-		unset error
-	}
-)
+// A plan holds what has been built, and in unset what keeps it from being used:
+// mostly a variable that it needs. That is no error until it is opened.
+type storePlan struct {
+	url   string
+	unset error
+}
 
 func (b *builder) build() (*Config, error) {
 	file := b.file
@@ -47,7 +38,7 @@ func (b *builder) build() (*Config, error) {
 	} else {
 		c.store, err = planStore(cmp.Or(file.Store, DefaultStore), file.file, cmp.Or(file.get("store"), &node{}))
 	}
-	if err = cmp.Or(err, b.planProviders(), b.planTools()); err != nil {
+	if err = cmp.Or(err, b.planProviders(), b.planTools(), b.planServers(), b.checkBuiltins()); err != nil {
 		return nil, err
 	}
 	for _, e := range file.Stores {
@@ -64,7 +55,7 @@ func (b *builder) build() (*Config, error) {
 		}
 		c.agents = append(c.agents, entry[agentPlan]{name: e.name, value: plan})
 	}
-	return c, nil
+	return c, c.checkCrews()
 }
 
 // forget drops the variables of a value that a flag has replaced.
@@ -84,64 +75,15 @@ func planStore(url, file string, n *node) (storePlan, error) {
 		return plan, n.errorf("%w", err)
 	}
 	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
-		if path = strings.TrimPrefix(path, "//"); !filepath.IsAbs(path) {
-			plan.url = "sqlite:" + filepath.Join(filepath.Dir(file), path)
-		}
+		plan.url = "sqlite:" + beside(file, strings.TrimPrefix(path, "//"))
 	}
 	return plan, nil
 }
 
-func (b *builder) planAgent(name string, spec agentSpec) (agentPlan, error) {
-	plan := agentPlan{agent: spec.settings(name), store: spec.Store}
-	if spec.Store != "" && b.file.get("stores", spec.Store) == nil {
-		n := spec.at("store")
-		return plan, n.errorf("takes a name from stores: %w", unknown("store", spec.Store, n.text, b.file.Stores.names()))
+// beside makes a relative path start at the folder of file.
+func beside(file, path string) string {
+	if filepath.IsAbs(path) {
+		return path
 	}
-	var err error
-	if plan.models, err = b.planModels(spec); err != nil {
-		return plan, err
-	}
-	plan.unset, plan.agent.Model = cmp.Or(spec.unset(), plan.models[0].unset), plan.models[0].model
-	for _, fallback := range plan.models[1:] {
-		plan.unset, plan.agent.Fallback = cmp.Or(plan.unset, fallback.unset), append(plan.agent.Fallback, fallback.model)
-	}
-	for _, ref := range spec.Tools {
-		if ref.inline == nil && ref.node.unset() != nil {
-			continue
-		}
-		t, err := b.resolveTool(ref)
-		if err != nil {
-			return plan, err
-		}
-		plan.unset, plan.agent.Tools = cmp.Or(plan.unset, t.unset), append(plan.agent.Tools, t.tool)
-	}
-	err = plan.agent.Validate()
-	if setting, ok := errors.AsType[*freshet.SettingError](err); ok {
-		err = spec.at(strings.Split(setting.Setting, ".")...).errorf("%s", setting.Problem)
-	}
-	return plan, err
-}
-
-// settings returns the agent, but for what it refers to by name.
-func (spec agentSpec) settings(name string) freshet.Agent {
-	agent := freshet.Agent{
-		Name:             name,
-		Description:      spec.Description,
-		System:           spec.System,
-		ManualTools:      spec.AutoExecuteTools != nil && !*spec.AutoExecuteTools,
-		MaxParallelTools: spec.MaxParallelTools,
-		MaxSteps:         spec.MaxSteps,
-		Timeout:          spec.Timeout,
-		Temperature:      spec.Temperature,
-		MaxOutputTokens:  spec.MaxOutputTokens,
-		Reasoning:        spec.Reasoning,
-		Memory:           freshet.Memory(spec.Memory),
-		History:          spec.History,
-		WhenBusy:         spec.WhenBusy,
-		OnDisconnect:     spec.OnDisconnect,
-	}
-	if spec.MaxRetries != nil {
-		agent.MaxRetries = cmp.Or(*spec.MaxRetries, -1) // to an Agent, zero means the default
-	}
-	return agent
+	return filepath.Join(filepath.Dir(file), path)
 }

@@ -1,8 +1,8 @@
 // Package config turns freshet.yaml, or the same in JSON, into agents.
 //
 // It works in two steps. [Load] reads and checks the file, and needs no
-// network, key or store. [Config.Open] then readies the agents that are wanted,
-// with their keys and stores:
+// network, key, store or child process. [Config.Open] then readies the agents that are wanted,
+// with their keys, stores and MCP servers:
 //
 //	cfg, err := config.Load("freshet.yaml", nil)
 //	…
@@ -14,14 +14,19 @@ package config
 import (
 	"cmp"
 	"errors"
+	"log/slog"
 	"os"
+	"slices"
 	"strings"
+
+	"github.com/freshet-run/freshet/signature"
+	"github.com/freshet-run/freshet/tool"
 )
 
 // DefaultStore is the store of a configuration that names none.
 const DefaultStore = "sqlite:freshet.db"
 
-// Options are what the command line adds to a file.
+// Options are what a program or its command line adds to a file.
 type Options struct {
 	// Model, as "provider/model", replaces the model of every agent.
 	Model string
@@ -31,6 +36,11 @@ type Options struct {
 	// Getenv reads ${NAME} and the vendors' keys. The default is [os.Getenv].
 	// A provider that gets no key this way still looks in the real environment.
 	Getenv func(name string) string
+	// Functions are tools that agents may name: under tools, or under functions
+	// in an AxCrew file. A tool that the file defines takes precedence.
+	Functions []tool.Tool
+	// Logger hears of webhook deliveries that fail. The default is slog's.
+	Logger *slog.Logger
 }
 
 func (o *Options) withDefaults() Options {
@@ -65,7 +75,7 @@ func Load(path string, opts *Options) (*Config, error) {
 }
 
 // Parse is like [Load] for a file that has been read. The name appears in
-// errors, and a relative SQLite path starts at its folder.
+// errors, and relative paths start at its folder.
 func Parse(name string, data []byte, opts *Options) (*Config, error) {
 	b := builder{Options: opts.withDefaults(), file: fileSpec{Server: defaultServer}}
 	root, err := readTree(name, data)
@@ -91,13 +101,30 @@ func Parse(name string, data []byte, opts *Options) (*Config, error) {
 // AgentNames returns the names of the agents, in the order of the file.
 func (c *Config) AgentNames() []string { return c.agents.names() }
 
-// DefaultAgent returns the name of the agent to use when none is named. There
-// is one only if the file has a single agent.
+// DefaultAgent returns the name of the agent to use when none is named: the
+// only one that is nobody's sub-agent.
 func (c *Config) DefaultAgent() (string, error) {
-	if len(c.agents) > 1 {
+	called := map[string]bool{}
+	for _, e := range c.agents {
+		for _, name := range e.value.subagents {
+			called[name] = true
+		}
+	}
+	leaders := slices.DeleteFunc(c.AgentNames(), func(name string) bool { return called[name] })
+	if len(leaders) != 1 {
 		return "", c.fileError(errors.New("there are several agents; choose one with --agent: " + strings.Join(c.AgentNames(), ", ")))
 	}
-	return c.agents[0].name, nil
+	return leaders[0], nil
+}
+
+// Signature returns the signature of an agent, or nil if it has none.
+func (c *Config) Signature(agent string) *signature.Signature {
+	for _, e := range c.agents {
+		if e.name == agent {
+			return e.value.agent.Signature
+		}
+	}
+	return nil
 }
 
 func (c *Config) fileError(err error) error { return &Error{File: c.root.file, Err: err} }

@@ -85,7 +85,7 @@ func (d *decoder) decode(n *node, v reflect.Value, f field) (err error) {
 	case reflect.Struct:
 		return d.decodeStruct(n, v)
 	case reflect.Slice:
-		return d.decodeList(n, v)
+		return d.decodeList(n, v, f)
 	}
 	if !n.isScalar() {
 		return n.errorf("must be a single value, not a list or a mapping; put quotes around text that starts with { or [")
@@ -132,7 +132,7 @@ func (d *decoder) decodeStruct(n *node, v reflect.Value) error {
 	return nil
 }
 
-func (d *decoder) decodeList(n *node, v reflect.Value) error {
+func (d *decoder) decodeList(n *node, v reflect.Value, f field) error {
 	if n.kind != listKind {
 		return n.errorf("must be a list, such as [a, b]")
 	}
@@ -141,7 +141,7 @@ func (d *decoder) decodeList(n *node, v reflect.Value) error {
 		if item.kind == nullKind {
 			return item.errorf("is empty")
 		}
-		if err := d.decode(item, v.Index(i), field{}); err != nil {
+		if err := d.decode(item, v.Index(i), f); err != nil {
 			return err
 		}
 	}
@@ -195,7 +195,7 @@ func parseNumber(text string, f field) (float64, error) {
 	case low != nil && high != nil && (number < *low || number > *high):
 		return 0, fmt.Errorf("must be from %v to %v", *low, *high)
 	case low != nil && number < *low:
-		return 0, fmt.Errorf("must be at least %v", *low)
+		return 0, fmt.Errorf("must be at least %s", f.Tag.Get("min"))
 	case math.Abs(number) > math.MaxInt32:
 		return 0, fmt.Errorf("must be at most %d", math.MaxInt32)
 	}

@@ -1,16 +1,22 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agext/levenshtein"
+
+	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/tool/httptool"
+	"github.com/freshet-run/freshet/tool/mcptool"
 )
 
 // An Error is a mistake in the configuration: in the file, a flag or the
-// environment. Any other error of this package is a store that would not open.
+// environment. Any other error of this package is a store or an MCP server
+// that would not open.
 type Error struct {
 	File string // empty if no file is at fault
 	Line int    // zero if no one line is
@@ -42,6 +48,29 @@ func (n *node) errorAt(line int, format string, args ...any) error {
 		err = fmt.Errorf("%s: %w", path, err)
 	}
 	return &Error{File: n.file, Line: line, Err: err}
+}
+
+// place puts an error about a setting of n on that setting's line. It leaves
+// other errors as they are.
+func (n *node) place(err error) error {
+	if e, ok := errors.AsType[*freshet.SettingError](err); ok {
+		return n.errorIn(e.Setting, e.Problem)
+	}
+	if e, ok := errors.AsType[*httptool.OptionError](err); ok {
+		return n.errorIn(e.Option, e.Problem)
+	}
+	if e, ok := errors.AsType[*mcptool.OptionError](err); ok {
+		return n.errorIn(e.Option, e.Problem)
+	}
+	return err
+}
+
+// errorIn reports a problem with a setting such as "auth.bearer", which n may lack.
+func (n *node) errorIn(setting, problem string) error {
+	if written := n.get(strings.Split(setting, ".")...); written != nil {
+		return written.errorf("%s", problem)
+	}
+	return n.errorf("%s %s", setting, problem)
 }
 
 var (

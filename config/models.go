@@ -141,26 +141,52 @@ func (b *builder) planModels(spec agentSpec) ([]modelPlan, error) {
 
 func (b *builder) planModel(full string, n *node) (modelPlan, error) {
 	if err := n.unset(); err != nil {
-		// The rest of the agent can still be checked.
-		return modelPlan{model: openai.New("unset", nil), node: n, unset: err}, nil //nolint:nilerr // it is kept for Open
+		return unusableModel(n, err), nil //nolint:nilerr // it is kept for Open
 	}
-	prefix, name, _ := strings.Cut(full, "/")
-	if prefix, name = strings.TrimSpace(prefix), strings.TrimSpace(name); prefix == "" || name == "" {
-		return modelPlan{}, n.errorf("is %q, but must be provider/model, such as %s", scrub(n.text), exampleModel())
-	}
-	plan, defined := b.providers[canonical(prefix)]
-	if !defined {
-		vendor, known := catalog.LookupVendor(prefix)
-		if !known {
-			shown, _, _ := strings.Cut(n.text, "/")
-			return modelPlan{}, n.errorf("%w", unknown("provider", prefix, shown, b.providerNames()))
-		}
-		plan = b.planProvider(vendor.Name, providerSpec{})
+	plan, name, err := b.findProvider(full, n)
+	if err != nil {
+		return modelPlan{}, err
 	}
 	if err := plan.checkWithoutKey(name); err != nil {
 		return modelPlan{}, n.errorf("%w", err)
 	}
 	return modelPlan{plan.model(name), n, plan.unset}, nil
+}
+
+// unusableModel is never called. It lets the rest of an agent be checked.
+func unusableModel(n *node, why error) modelPlan {
+	return modelPlan{openai.New("unset", &provider.Options{BaseURL: standInURL, Price: &llm.Price{}}), n, why}
+}
+
+// check reports what keeps the model from being called, such as a missing key.
+func (m modelPlan) check() error {
+	if err := m.model.Check(); m.unset == nil && err != nil {
+		return m.node.errorf("%w", err)
+	}
+	return m.unset
+}
+
+// findProvider takes "provider/model" apart.
+func (b *builder) findProvider(full string, n *node) (plan providerPlan, model string, err error) {
+	prefix, model, _ := strings.Cut(full, "/")
+	if prefix, model = strings.TrimSpace(prefix), strings.TrimSpace(model); prefix == "" || model == "" {
+		return plan, "", n.errorf("is %q, but must be provider/model, such as %s", scrub(n.text), exampleModel())
+	}
+	plan, ok := b.provider(prefix)
+	if !ok {
+		shown, _, _ := strings.Cut(n.text, "/")
+		return plan, "", n.errorf("%w", unknown("provider", prefix, shown, b.providerNames()))
+	}
+	return plan, model, nil
+}
+
+// provider returns a provider of the file, or else a known vendor.
+func (b *builder) provider(name string) (providerPlan, bool) {
+	if plan, defined := b.providers[canonical(name)]; defined {
+		return plan, true
+	}
+	vendor, known := catalog.LookupVendor(name)
+	return b.planProvider(vendor.Name, providerSpec{}), known
 }
 
 func (b *builder) providerNames() []string {

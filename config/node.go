@@ -29,6 +29,8 @@ type node struct {
 	text     string // of a scalar, as written
 	bare     bool   // the scalar has no quotes
 	children []*node
+	// blockLine is where the text starts, if its lines are those of the file.
+	blockLine int
 
 	// variables are those that decoding the scalar looked up.
 	variables []variable
@@ -81,6 +83,14 @@ func (n *node) at(keys ...string) *node {
 	return n
 }
 
+// lineInFile returns the best line of the file for a line of n's text.
+func (n *node) lineInFile(line int) int {
+	if n.blockLine == 0 {
+		return n.line
+	}
+	return n.blockLine + line - 1
+}
+
 // uses yields the variables used in and below n, which may be nil.
 func (n *node) uses() iter.Seq2[*node, variable] {
 	return func(yield func(*node, variable) bool) { n.yieldUses(yield) }
@@ -101,6 +111,28 @@ func (n *node) yieldUses(yield func(*node, variable) bool) bool {
 		}
 	}
 	return true
+}
+
+// secrets returns what the variables in and below n hold, if it is secret.
+func (n *node) secrets(isCredential func(name, value string) bool) (values []string) {
+	for _, v := range n.uses() {
+		if isCredential(v.name, v.value) {
+			values = append(values, v.value)
+		}
+	}
+	return values
+}
+
+// standInURL is an address that leads nowhere.
+const standInURL = "https://unset.invalid"
+
+// orStandIn returns n's value, or a valid one if n needs a variable that is not
+// set, so that the settings beside it can still be checked.
+func (n *node) orStandIn(value, standIn string) string {
+	if n.unset() != nil {
+		return standIn
+	}
+	return value
 }
 
 // unset reports the first variable that n needs and the environment lacks.

@@ -10,31 +10,45 @@ import (
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/store"
 	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/tool/mcptool"
 )
 
-// A Setup is agents that are ready to run, and their open stores.
+// A Setup is agents that are ready to run, with their open stores and MCP servers.
 type Setup struct {
+	// Agents are those that were asked for, in that order.
 	Agents []*freshet.Agent
 	// Store is the default store, for the runtime. An agent has a Store of its
 	// own only if it names one of Stores.
 	Store  thread.Store
 	Stores map[string]thread.Store
+
+	servers map[*serverPlan]*mcptool.Server
 }
 
-// Open readies the named agents and opens their stores. With no names it opens
-// every agent and every store, as a server needs.
+// Open readies the named agents and their sub-agents: it opens their stores and
+// connects to their MCP servers. With no names it opens every agent and every
+// store, as a server needs.
 //
-// A missing key or variable is an [*Error], and is found before any store is
-// opened. Any other error is a store that would not open.
-func (c *Config) Open(ctx context.Context, agents ...string) (*Setup, error) {
+// A missing key, variable or function is an [*Error], and is found before
+// anything is opened. Any other error is a store or server that would not open.
+func (c *Config) Open(ctx context.Context, names ...string) (*Setup, error) {
 	var stores []string
 	var unset error
-	if len(agents) == 0 {
-		agents, stores, unset = c.AgentNames(), c.stores.names(), c.root.get("server").unset()
+	if len(names) == 0 {
+		names, stores, unset = c.AgentNames(), c.stores.names(), c.root.get("server").unset()
 	}
-	plans, err := pick(c, "agent", c.agents, agents)
-	for _, plan := range plans {
-		err = cmp.Or(err, plan.check())
+	called, err := pick(c, "agent", c.agents, names)
+	if err != nil {
+		return nil, err
+	}
+	setup, agents, plans := &Setup{Stores: map[string]thread.Store{}}, c.link(), c.agents.byName()
+	crew := map[*freshet.Agent]agentPlan{}
+	for _, plan := range called {
+		agent := agents[plan.agent.Name]
+		setup.Agents, err = append(setup.Agents, agent), cmp.Or(err, plan.webhook.unset)
+		for _, member := range agent.Crew() {
+			crew[member], err = plans[member.Name], cmp.Or(err, plans[member.Name].check())
+		}
 		if plan.store != "" && !slices.Contains(stores, plan.store) {
 			stores = append(stores, plan.store)
 		}
@@ -47,36 +61,69 @@ func (c *Config) Open(ctx context.Context, agents ...string) (*Setup, error) {
 	if err = cmp.Or(err, unset); err != nil {
 		return nil, err
 	}
-	setup := &Setup{Stores: map[string]thread.Store{}}
-	if setup.Store, err = c.OpenStore(ctx, ""); err != nil {
-		return nil, err
+
+	if err = setup.openStores(ctx, c, stores); err == nil {
+		err = setup.connect(ctx, crew)
 	}
-	for _, name := range stores {
-		opened, err := c.OpenStore(ctx, name)
-		if err != nil {
-			return nil, errors.Join(err, setup.Close())
+	if err != nil {
+		return nil, errors.Join(err, setup.Close())
+	}
+	for i, agent := range setup.Agents {
+		allowForSlowTools(agent)
+		agent.Store = setup.Stores[called[i].store]
+		if hook := called[i].webhook.hook; hook != nil {
+			agent.Observer = hook
 		}
-		setup.Stores[name] = opened
-	}
-	for _, plan := range plans {
-		agent := plan.agent
-		agent.Tools, agent.Fallback = slices.Clone(agent.Tools), slices.Clone(agent.Fallback)
-		agent.Store = setup.Stores[plan.store]
-		setup.Agents = append(setup.Agents, &agent)
 	}
 	return setup, nil
 }
 
 func (p agentPlan) check() error {
-	if p.unset != nil {
-		return p.unset
-	}
+	err := p.unset
 	for _, m := range p.models {
-		if err := m.model.Check(); err != nil {
-			return m.node.errorf("%w", err)
+		err = cmp.Or(err, m.check())
+	}
+	return err
+}
+
+func (s *Setup) openStores(ctx context.Context, c *Config, names []string) error {
+	opened, err := c.OpenStore(ctx, "")
+	if err != nil {
+		return err
+	}
+	s.Store = opened
+	for _, name := range names {
+		if opened, err = c.OpenStore(ctx, name); err != nil {
+			return err
 		}
+		s.Stores[name] = opened
 	}
 	return nil
+}
+
+// connect gives agents the tools of their MCP servers.
+func (s *Setup) connect(ctx context.Context, crew map[*freshet.Agent]agentPlan) (err error) {
+	needed := map[*serverPlan]bool{}
+	for _, plan := range crew {
+		for _, server := range plan.servers {
+			needed[server] = true
+		}
+	}
+	if s.servers, err = connectAll(ctx, needed); err != nil {
+		return err
+	}
+	for agent, plan := range crew {
+		var servers []*mcptool.Server
+		for _, server := range plan.servers {
+			servers = append(servers, s.servers[server])
+		}
+		if len(servers) > 0 {
+			agent.Tools = mcptool.Merge(agent.Tools, servers...)
+			// A server's tool may be named like a sub-agent.
+			err = cmp.Or(err, plan.node.place(agent.Validate()))
+		}
+	}
+	return err
 }
 
 // OpenStore opens one of the named stores, or the default one for "". It needs
@@ -100,9 +147,12 @@ func (c *Config) OpenStore(ctx context.Context, name string) (thread.Store, erro
 	return opened, err
 }
 
-// Close closes the stores.
-func (s *Setup) Close() error {
-	err := s.Store.Close()
+// Close ends the MCP servers and closes the stores.
+func (s *Setup) Close() (err error) {
+	closeAll(s.servers)
+	if s.Store != nil {
+		err = s.Store.Close()
+	}
 	for _, named := range s.Stores {
 		err = errors.Join(err, named.Close())
 	}

@@ -196,6 +196,9 @@ func (r *resolver) fill(n *node, from *yaml.Node, depth int) error {
 		}
 	default:
 		n.text, n.bare = from.Value, from.Style == 0
+		if from.Style&yaml.LiteralStyle != 0 {
+			n.blockLine = from.Line + 1
+		}
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func schemaOf(t reflect.Type, f field) *jsonschema.Schema {
 	case reflect.Struct:
 		return structSchema(t)
 	case reflect.Slice:
-		return &jsonschema.Schema{Type: "array", Items: schemaOf(t.Elem(), field{})}
+		return &jsonschema.Schema{Type: "array", Items: schemaOf(t.Elem(), f)}
 	case reflect.Int:
 		literal.Type = "integer"
 	case reflect.Float64:

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"reflect"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -97,7 +96,28 @@ func (*toolRef) schema() *jsonschema.Schema {
 	return anyOf(&jsonschema.Schema{Type: "string"}, schemaOf(reflect.TypeFor[toolSpec](), field{}))
 }
 
+// A functionKey is JavaScript, or the definition that OpenAI's format nests.
+type functionKey struct {
+	source     *node
+	definition *functionSpec
+}
+
+func (f *functionKey) decode(d *decoder, n *node) error {
+	if n.isScalar() {
+		f.source = n // unexpanded, as ${…} is JavaScript too
+		return nil
+	}
+	return d.into(n, &f.definition)
+}
+
+func (*functionKey) schema() *jsonschema.Schema {
+	return anyOf(&jsonschema.Schema{Type: "string"}, schemaOf(reflect.TypeFor[functionSpec](), field{}))
+}
+
 // definition returns the part of a tool that the model sees, and where it is.
 func (s toolSpec) definition() (functionSpec, *node) {
-	return *cmp.Or(s.Function, &s.functionSpec), s.at("function")
+	if s.Function.definition != nil {
+		return *s.Function.definition, s.at("function")
+	}
+	return s.functionSpec, s.node
 }

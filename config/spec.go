@@ -22,27 +22,15 @@ import (
 
 type fileSpec struct {
 	*node
-	Store     string              `key:"store" doc:"Where threads are kept: none, memory, or a URL such as sqlite:freshet.db (the default). A relative path starts at this file."`
-	Stores    named[string]       `key:"stores" doc:"More stores, by name. An agent picks one with its own store key."`
-	Providers named[providerSpec] `key:"providers" doc:"Model providers, by name. Known vendors such as openai, anthropic, google and ollama need no entry."`
-	Tools     toolSet             `key:"tools" doc:"Tools, by name, or a list of definitions in OpenAI's function format."`
-	Agents    named[agentSpec]    `key:"agents,required" doc:"Agents, by name."`
-	Server    Server              `key:"server" doc:"Settings of freshet serve."`
+	Store      string              `key:"store" doc:"Where threads are kept: none, memory, or a URL such as sqlite:freshet.db (the default). A relative path starts at this file."`
+	Stores     named[string]       `key:"stores" doc:"More stores, by name. An agent picks one with its own store key."`
+	Providers  named[providerSpec] `key:"providers" doc:"Model providers, by name. Known vendors such as openai, anthropic, google and ollama need no entry."`
+	Tools      toolSet             `key:"tools" doc:"Tools, by name, or a list of definitions in OpenAI's function format."`
+	MCPServers named[mcpSpec]      `key:"mcpServers" doc:"MCP servers, by name. An agent gets a server's tools by naming it among its own."`
+	Builtins   builtinsSpec        `key:"builtins" doc:"The services and settings of the built-in tools."`
+	Agents     named[agentSpec]    `key:"agents,required" doc:"Agents, by name."`
+	Server     Server              `key:"server" doc:"Settings of freshet serve."`
 }
-
-// Server holds the settings of the server, with the defaults filled in.
-type Server struct {
-	// Retention is how long an unused thread is kept. Zero is for ever.
-	Retention time.Duration `key:"retention,off" doc:"Delete threads unused for this long, such as 30d. Off by default."`
-	// HeartbeatTimeout is how long a process may be silent before its runs are taken over.
-	HeartbeatTimeout time.Duration `key:"heartbeatTimeout" doc:"How long a process may be silent before another takes over its runs. Default 10s."`
-	// DisconnectGrace is how long a run without clients waits for one to rejoin.
-	DisconnectGrace time.Duration `key:"disconnectGrace" doc:"How long a run whose last client has left waits for one to rejoin. Default 15s."`
-	// DrainTimeout is how long a shutdown waits for running tools.
-	DrainTimeout time.Duration `key:"drainTimeout" doc:"How long a shutdown waits for running tools. Default 30s."`
-}
-
-var defaultServer = Server{HeartbeatTimeout: 10 * time.Second, DisconnectGrace: 15 * time.Second, DrainTimeout: 30 * time.Second}
 
 type providerSpec struct {
 	*node
@@ -70,11 +58,19 @@ type priceSpec struct {
 type toolSpec struct {
 	*node
 	functionSpec
-	Type           string        `key:"type" enum:"function" doc:"Part of OpenAI's function format."`
-	Function       *functionSpec `key:"function" doc:"The name, description and parameters, as OpenAI's function format nests them."`
-	HTTP           *httpSpec     `key:"http" doc:"The endpoint that does the work. A tool without one is the caller's to run."`
-	Idempotent     *bool         `key:"idempotent" doc:"Whether a call that a crash cut off may run again. Default true for GET, otherwise false."`
-	Timeout        time.Duration `key:"timeout" doc:"The limit for one call. Default 2m."`
+	Type         string      `key:"type" enum:"function" doc:"Part of OpenAI's function format."`
+	HTTP         *httpSpec   `key:"http" doc:"The endpoint that does the work. A tool without http, function or functionFile is the caller's to run."`
+	Function     functionKey `key:"function" doc:"The body of a JavaScript function of args, state and user. Or the name, description and parameters, as OpenAI's function format nests them."`
+	FunctionFile string      `key:"functionFile" doc:"A file that holds the body of a JavaScript function. A relative path starts at this file."`
+	policySpec
+}
+
+// A policySpec holds the settings that every kind of tool has.
+type policySpec struct {
+	Approval       bool          `key:"approval" doc:"Each call waits until the caller has approved, edited or refused it."`
+	Expose         *bool         `key:"expose" doc:"With false, callers who are not admins see no arguments or results. Default true."`
+	Idempotent     *bool         `key:"idempotent" doc:"Whether a call that a crash cut off may run again. The default depends on the tool: true for GET, false for POST."`
+	Timeout        time.Duration `key:"timeout" doc:"The limit for one call. Default 2m for most tools, and 5s for JavaScript."`
 	MaxResultBytes int           `key:"maxResultBytes" min:"1" doc:"A longer result is cut, and the model is told. Default 65536."`
 }
 
@@ -94,15 +90,19 @@ type httpSpec struct {
 
 type agentSpec struct {
 	*node
-	Description      string               `key:"description" doc:"What the agent is for."`
+	Description      string               `key:"description" doc:"What the agent is for. Its parent reads this, if it is a sub-agent."`
 	Model            string               `key:"model" doc:"provider/model, split at the first slash. Required unless --model is given."`
 	Fallback         []string             `key:"fallback" doc:"Models to try, in order, once the model has failed for good."`
 	System           string               `key:"system,verbatim" doc:"The system prompt."`
-	Tools            []toolRef            `key:"tools" doc:"Names of tools from this file or built in (calculator, currentDateTime, daysBetweenDates), or whole definitions."`
+	Signature        string               `key:"signature,verbatim" doc:"Typed inputs and outputs, such as: question:string -> answer:string, sure:boolean"`
+	Examples         []jsontext.Value     `key:"examples" doc:"Examples for the model, each with inputs and outputs of the signature."`
+	Tools            []toolRef            `key:"tools" doc:"Names of tools, MCP servers and built-ins (calculator, currentDateTime, daysBetweenDates, webSearch, ocr, imageGenerate, videoGenerate), or whole definitions."`
+	Agents           []string             `key:"agents" doc:"Names of sub-agents. The model calls each like a tool."`
 	AutoExecuteTools *bool                `key:"autoExecuteTools" doc:"With false, a run ends with the model's calls, for the caller to answer. Default true."`
 	MaxParallelTools int                  `key:"maxParallelTools" min:"1" doc:"How many calls of one step run at once. Default 16."`
 	MaxSteps         int                  `key:"maxSteps" min:"1" doc:"The most model calls in a run. Default 10."`
-	Timeout          time.Duration        `key:"timeout" doc:"The limit for a run. Default 10m."`
+	Timeout          time.Duration        `key:"timeout" doc:"The limit for a run. Default 10m, and more with a tool that may take longer."`
+	Budget           budgetSpec           `key:"budget" doc:"Stops a run, sub-agents included, before the first model call that finds it spent."`
 	MaxRetries       *int                 `key:"maxRetries" min:"0" doc:"How often a failed model call is repeated on each model. Default 3."`
 	Temperature      *float64             `key:"temperature" min:"0" max:"2" doc:"Sent only when set, and only to models that take it."`
 	MaxOutputTokens  int                  `key:"maxOutputTokens" min:"1" doc:"The most tokens in one model turn."`
@@ -112,6 +112,12 @@ type agentSpec struct {
 	History          freshet.History      `key:"history" enum:"server client" doc:"Whose copy of a conversation counts. Default server."`
 	WhenBusy         freshet.WhenBusy     `key:"whenBusy" enum:"wait reject" doc:"What a run does when another is writing its thread. Default wait."`
 	OnDisconnect     freshet.OnDisconnect `key:"onDisconnect" enum:"cancel continue" doc:"What becomes of a run when its last client leaves. Default cancel."`
+	Webhook          *webhookSpec         `key:"webhook" doc:"Posts each run's AG-UI events to a URL."`
+}
+
+type budgetSpec struct {
+	USD    float64 `key:"usd" min:"0.000001" doc:"In US dollars. Every model needs a known price."`
+	Tokens int     `key:"tokens" min:"1" doc:"Input and output together."`
 }
 
 type memorySpec struct {

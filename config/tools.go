@@ -2,23 +2,16 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
 
 	"github.com/freshet-run/freshet/internal/redact"
 	"github.com/freshet-run/freshet/tool"
-	"github.com/freshet-run/freshet/tool/builtin"
 	"github.com/freshet-run/freshet/tool/httptool"
+	"github.com/freshet-run/freshet/tool/jstool"
 )
-
-// builtins need no definition. A tool in the file takes precedence, so that a
-// new one here breaks no file.
-var builtins = map[string]func() tool.Tool{
-	"calculator":       builtin.Calculator,
-	"currentDateTime":  builtin.CurrentDateTime,
-	"daysBetweenDates": builtin.DaysBetweenDates,
-}
 
 type toolPlan struct {
 	tool  tool.Tool
@@ -37,21 +30,34 @@ func (b *builder) planTools() error {
 		}
 		b.tools[plan.tool.Name] = plan
 	}
+	for _, t := range b.Functions {
+		if _, defined := b.tools[t.Name]; !defined {
+			b.tools[t.Name] = toolPlan{tool: t}
+		}
+	}
 	return nil
 }
 
-func (b *builder) resolveTool(ref toolRef) (toolPlan, error) {
-	if ref.inline != nil {
-		return planTool("", *ref.inline)
+// addTool gives an agent a tool, or the tools of an MCP server.
+func (b *builder) addTool(agent *agentPlan, ref toolRef) (err error) {
+	plan, defined := b.tools[ref.name]
+	switch server := b.servers[ref.name]; {
+	case ref.inline != nil:
+		plan, err = planTool("", *ref.inline)
+	case ref.node.unset() != nil:
+		return nil //nolint:nilerr // Open reports it
+	case server != nil:
+		agent.servers, agent.unset = append(agent.servers, server), cmp.Or(agent.unset, server.node.unset())
+		return nil
+	case defined:
+	case builtins[ref.name] != nil:
+		plan, err = b.planBuiltin(ref.name, ref.node)
+	default:
+		known := slices.Concat(slices.Sorted(maps.Keys(b.tools)), b.file.MCPServers.names(), slices.Sorted(maps.Keys(builtins)))
+		return ref.node.errorf("%w", unknown("tool", ref.name, ref.node.text, known))
 	}
-	if plan, ok := b.tools[ref.name]; ok {
-		return plan, nil
-	}
-	if newTool, ok := builtins[ref.name]; ok {
-		return toolPlan{tool: newTool()}, nil
-	}
-	known := append(slices.Sorted(maps.Keys(b.tools)), slices.Sorted(maps.Keys(builtins))...)
-	return toolPlan{}, ref.node.errorf("%w", unknown("tool", ref.name, ref.node.text, known))
+	agent.agent.Tools, agent.unset = append(agent.agent.Tools, plan.tool), cmp.Or(agent.unset, plan.unset)
+	return err
 }
 
 // planTool builds a tool. Its key is empty if it is an item of a list.
@@ -59,7 +65,7 @@ func planTool(key string, spec toolSpec) (toolPlan, error) {
 	def, n := spec.definition()
 	t := tool.Tool{Name: cmp.Or(key, def.Name), Description: def.Description, MaxResultBytes: spec.MaxResultBytes}
 	switch outer := spec.functionSpec; {
-	case spec.Function != nil && (outer.Name != "" || outer.Description != "" || outer.Parameters != nil):
+	case spec.Function.definition != nil && (outer.Name != "" || outer.Description != "" || outer.Parameters != nil):
 		return toolPlan{}, n.errorf("put name, description and parameters either inside function or beside it, not both")
 	case n.at("name").variables != nil:
 		return toolPlan{}, n.at("name").errorf("a tool's name cannot come from the environment")
@@ -75,19 +81,88 @@ func planTool(key string, spec toolSpec) (toolPlan, error) {
 	if err := t.Validate(); err != nil {
 		return toolPlan{}, n.at("parameters").errorf("%w", errors.Unwrap(err))
 	}
-	if spec.HTTP != nil {
-		var err error
-		if t, err = spec.HTTP.implement(t, spec.get("http")); err != nil {
-			return toolPlan{}, err
-		}
+	t, err := spec.implement(t)
+	return spec.plan(t, spec.unset()), err
+}
+
+func (spec toolSpec) implement(t tool.Tool) (tool.Tool, error) {
+	isHTTP, inFile, isInline := spec.HTTP != nil, spec.get("functionFile") != nil, spec.Function.source != nil
+	switch {
+	case isHTTP && (inFile || isInline) || inFile && isInline:
+		return t, spec.errorf("takes only one of http, function and functionFile")
+	case isHTTP:
+		return spec.HTTP.implement(t, spec.get("http"))
+	case inFile:
+		return implementInFile(t, spec.FunctionFile, spec.get("functionFile"))
+	case isInline:
+		return implementInline(t, spec.Function.source)
+	case spec.Approval:
+		return t, spec.at("approval").errorf("needs http, function or functionFile: without one, the caller runs the tool")
 	}
-	t.Timeout, t.Idempotent = spec.Timeout, *cmp.Or(spec.Idempotent, &t.Idempotent)
-	return toolPlan{t, spec.unset()}, nil
+	return t, nil
+}
+
+// apply changes the settings of a tool that the file sets.
+func (spec policySpec) apply(t *tool.Tool) {
+	t.Approval = t.Approval || spec.Approval
+	t.Hidden = t.Hidden || spec.Expose != nil && !*spec.Expose
+	t.Idempotent = *cmp.Or(spec.Idempotent, &t.Idempotent)
+	t.Timeout = cmp.Or(spec.Timeout, t.Timeout)
+	t.MaxResultBytes = cmp.Or(spec.MaxResultBytes, t.MaxResultBytes)
+}
+
+func (spec policySpec) plan(t tool.Tool, unset error) toolPlan {
+	spec.apply(&t)
+	return toolPlan{t, unset}
+}
+
+func implementInline(t tool.Tool, n *node) (tool.Tool, error) {
+	t, err := jstool.New(t.Name, t.Description, n.text, &jstool.Options{Parameters: t.Parameters, Line: n.blockLine})
+	syntax, ok := errors.AsType[*jstool.SyntaxError](err)
+	switch {
+	case !ok:
+		return t, err
+	case n.blockLine > 0:
+		return t, n.errorAt(syntax.Line, "%s", syntax.Problem)
+	case syntax.Line > 1:
+		return t, n.errorf("in its line %d: %s", syntax.Line, syntax.Problem)
+	}
+	return t, n.errorf("%s", syntax.Problem)
+}
+
+func implementInFile(t tool.Tool, path string, n *node) (tool.Tool, error) {
+	if n.unset() != nil {
+		return unfinished(t), nil //nolint:nilerr // Open reports it
+	}
+	if path == "" {
+		return t, n.errorf("is empty; name a file of JavaScript")
+	}
+	path = beside(n.file, path)
+	source, err := readFile(path)
+	if err != nil {
+		// Not wrapped, or it would look as if the configuration were missing.
+		return t, n.errorf("%s", err.Error())
+	}
+	if source, err = toUTF8(path, source); err != nil {
+		return t, err
+	}
+	t, err = jstool.New(t.Name, t.Description, string(source), &jstool.Options{Parameters: t.Parameters})
+	if syntax, ok := errors.AsType[*jstool.SyntaxError](err); ok {
+		err = &Error{path, syntax.Line, errors.New(syntax.Problem)}
+	}
+	return t, err
+}
+
+// unfinished stands for a tool that needs a variable. It is never run, but must
+// not be taken for one that the caller runs.
+func unfinished(t tool.Tool) tool.Tool {
+	t.Run = func(context.Context, tool.Call) (string, error) { return "", errors.ErrUnsupported }
+	return t
 }
 
 func (spec httpSpec) implement(t tool.Tool, n *node) (tool.Tool, error) {
 	if cmp.Or(n.get("url").unset(), n.get("forwardHeaders").unset()) != nil {
-		return t, nil //nolint:nilerr // Open reports it
+		return unfinished(t), nil //nolint:nilerr // Open reports it
 	}
 	opts := httptool.Options{
 		Parameters:     t.Parameters,
@@ -95,15 +170,8 @@ func (spec httpSpec) implement(t tool.Tool, n *node) (tool.Tool, error) {
 		Headers:        spec.Headers.byName(),
 		ForwardHeaders: spec.ForwardHeaders,
 		MaxResultBytes: t.MaxResultBytes,
-	}
-	for _, v := range n.uses() {
-		if redact.IsCredential(v.name, v.value) {
-			opts.Secrets = append(opts.Secrets, v.value)
-		}
+		Secrets:        n.secrets(redact.IsCredential),
 	}
 	t, err := httptool.New(t.Name, t.Description, spec.URL, &opts)
-	if option, ok := errors.AsType[*httptool.OptionError](err); ok {
-		err = n.at(option.Option).errorf("%s", option.Problem)
-	}
-	return t, err
+	return t, n.place(err)
 }

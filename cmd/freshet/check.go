@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -39,7 +40,8 @@ func checkCommand(s *settings) *cobra.Command {
 			}
 			report.Warnings = cfg.Warnings
 			for _, name := range cfg.AgentNames() {
-				report.Agents = append(report.Agents, agent{Name: name})
+				fields := cmp.Or(cfg.Signature(name), &signature.Signature{})
+				report.Agents = append(report.Agents, agent{name, fields.Inputs, fields.Outputs})
 			}
 			return printJSON(cmd.OutOrStdout(), report)
 		},
