@@ -2,7 +2,9 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/freshet-run/freshet/store"
@@ -16,6 +18,7 @@ type builder struct {
 	providers map[string]providerPlan
 	tools     map[string]toolPlan
 	servers   map[string]*serverPlan
+	warnings  []*Error
 }
 
 // A plan holds what has been built, and in unset what keeps it from being used:
@@ -27,8 +30,11 @@ type storePlan struct {
 
 func (b *builder) build() (*Config, error) {
 	file := b.file
-	if len(file.Agents) == 0 {
-		return nil, file.at("agents").errorf("needs at least one agent")
+	if len(file.Agents)+len(file.Crew) == 0 {
+		if list := cmp.Or(file.get("agents"), file.get("crew")); list != nil {
+			return nil, list.errorf("needs at least one agent")
+		}
+		return nil, file.errorf("agents is required")
 	}
 	c := &Config{Server: file.Server, root: file.node}
 	var err error
@@ -55,7 +61,39 @@ func (b *builder) build() (*Config, error) {
 		}
 		c.agents = append(c.agents, entry[agentPlan]{name: e.name, value: plan})
 	}
+	if err := b.planCrew(c); err != nil {
+		return nil, err
+	}
+	c.Warnings = b.allWarnings()
 	return c, c.checkCrews()
+}
+
+// warn notes a problem that does not keep the file from loading.
+func (b *builder) warn(problem error) {
+	if placed, ok := errors.AsType[*Error](problem); ok {
+		b.warnings = append(b.warnings, placed)
+	}
+}
+
+// allWarnings adds what the file's nodes have to report, and orders all by line.
+func (b *builder) allWarnings() (texts []string) {
+	warned := map[string]bool{}
+	for n, v := range b.file.uses() {
+		if v.unset && !warned[v.name] {
+			warned[v.name] = true
+			b.warn(n.unsetError(v))
+		}
+	}
+	for n := range b.file.all() {
+		if n.ignored && !n.isAside() && !n.asksForNothing() {
+			b.warn(n.errorf("Freshet does not act on this setting"))
+		}
+	}
+	slices.SortStableFunc(b.warnings, func(x, y *Error) int { return x.Line - y.Line })
+	for _, warning := range b.warnings {
+		texts = append(texts, warning.Error())
+	}
+	return texts
 }
 
 // forget drops the variables of a value that a flag has replaced.

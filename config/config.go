@@ -1,4 +1,5 @@
-// Package config turns freshet.yaml, or the same in JSON, into agents.
+// Package config turns freshet.yaml or an AxCrew file, each in YAML or JSON,
+// into agents.
 //
 // It works in two steps. [Load] reads and checks the file, and needs no
 // network, key, store or child process. [Config.Open] then readies the agents that are wanted,
@@ -54,8 +55,8 @@ func (o *Options) withDefaults() Options {
 // A Config is a configuration that has been checked. It is safe for concurrent use.
 type Config struct {
 	Server Server
-	// Warnings list the environment variables that the file uses and that are
-	// not set. Opening an agent that needs one fails.
+	// Warnings list what keeps some agent from being opened, such as a variable
+	// that is not set, and the settings of AxCrew that Freshet does not act on.
 	Warnings []string
 
 	root   *node
@@ -88,12 +89,6 @@ func Parse(name string, data []byte, opts *Options) (*Config, error) {
 	c, err := b.build()
 	if err != nil {
 		return nil, err
-	}
-	warned := map[string]bool{}
-	for n, v := range root.uses() {
-		if v.unset && !warned[v.name] {
-			c.Warnings, warned[v.name] = append(c.Warnings, n.unsetError(v).Error()), true
-		}
 	}
 	return c, nil
 }

@@ -112,9 +112,12 @@ func (d *decoder) decodeStruct(n *node, v reflect.Value) error {
 	if n.kind != mapKind {
 		return n.errorf("must be a mapping, with keys among: %s", strings.Join(keys, ", "))
 	}
+	if n.foreign || slices.Contains(keys, "crew") && n.get("crew") != nil {
+		n.tolerate(keys)
+	}
 	for _, child := range n.children {
-		if n.parent == nil && (child.key == "$schema" || strings.HasPrefix(child.key, "x-")) {
-			continue // for editors, and a place for anchors
+		if child.ignored || child.isAside() {
+			continue
 		}
 		i := slices.Index(keys, child.key)
 		if i < 0 {
@@ -135,6 +138,9 @@ func (d *decoder) decodeStruct(n *node, v reflect.Value) error {
 func (d *decoder) decodeList(n *node, v reflect.Value, f field) error {
 	if n.kind != listKind {
 		return n.errorf("must be a list, such as [a, b]")
+	}
+	if n.foreign { // JSON.stringify writes null for an undefined item
+		n.children = slices.DeleteFunc(n.children, func(item *node) bool { return item.kind == nullKind })
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(n.children), len(n.children)))
 	for i, item := range n.children {

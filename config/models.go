@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -62,8 +63,8 @@ func (b *builder) planProviders() error {
 			return spec.errorf("baseURL is required, as this is not a known vendor")
 		}
 		plan := b.planProvider(name, spec)
-		if err := plan.checkWithoutKey("any"); err != nil {
-			return spec.errorAt(spec.at("baseURL").line, "%s", strings.TrimPrefix(err.Error(), name+"/any: "))
+		if err := plan.checkAddress(); err != nil {
+			return spec.errorAt(spec.at("baseURL").line, "%w", err)
 		}
 		b.providers[name] = plan
 	}
@@ -114,6 +115,15 @@ func (p providerPlan) checkWithoutKey(name string) error {
 	}
 	p.options.APIKey = "unchecked"
 	return p.model(name).Check()
+}
+
+// checkAddress finds what would be wrong with any model of the provider.
+func (p providerPlan) checkAddress() error {
+	if err := p.checkWithoutKey("any"); err != nil {
+		_, problem, _ := strings.Cut(err.Error(), "/any: ")
+		return errors.New(problem)
+	}
+	return nil
 }
 
 // planModels returns an agent's model, then its fallbacks.

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -34,6 +35,9 @@ type node struct {
 
 	// variables are those that decoding the scalar looked up.
 	variables []variable
+	// foreign says that n follows the rules of AxCrew, where ${ is plain text.
+	// There, a setting that Freshet does not act on is ignored.
+	foreign, ignored bool
 }
 
 // A variable is one use of ${NAME}.
@@ -43,6 +47,11 @@ type variable struct {
 }
 
 func (n *node) isScalar() bool { return n.kind != listKind && n.kind != mapKind }
+
+// isAside reports whether n is only for editors, or a place for anchors.
+func (n *node) isAside() bool {
+	return n.parent != nil && n.parent.parent == nil && (n.key == "$schema" || strings.HasPrefix(n.key, "x-"))
+}
 
 // path returns n's place, such as agents.support.tools[0].
 func (n *node) path() string {
@@ -91,26 +100,26 @@ func (n *node) lineInFile(line int) int {
 	return n.blockLine + line - 1
 }
 
-// uses yields the variables used in and below n, which may be nil.
-func (n *node) uses() iter.Seq2[*node, variable] {
-	return func(yield func(*node, variable) bool) { n.yieldUses(yield) }
+// all yields n, which may be nil, and the nodes below it.
+func (n *node) all() iter.Seq[*node] {
+	return func(yield func(*node) bool) { n.yieldAll(yield) }
 }
 
-func (n *node) yieldUses(yield func(*node, variable) bool) bool {
-	if n == nil {
-		return true
-	}
-	for _, v := range n.variables {
-		if !yield(n, v) {
-			return false
+func (n *node) yieldAll(yield func(*node) bool) bool {
+	return n == nil || yield(n) && !slices.ContainsFunc(n.children, func(child *node) bool { return !child.yieldAll(yield) })
+}
+
+// uses yields the variables used in and below n, which may be nil.
+func (n *node) uses() iter.Seq2[*node, variable] {
+	return func(yield func(*node, variable) bool) {
+		for user := range n.all() {
+			for _, v := range user.variables {
+				if !yield(user, v) {
+					return
+				}
+			}
 		}
 	}
-	for _, child := range n.children {
-		if !child.yieldUses(yield) {
-			return false
-		}
-	}
-	return true
 }
 
 // secrets returns what the variables in and below n hold, if it is secret.

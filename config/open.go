@@ -79,7 +79,7 @@ func (c *Config) Open(ctx context.Context, names ...string) (*Setup, error) {
 }
 
 func (p agentPlan) check() error {
-	err := p.unset
+	err := cmp.Or(p.models[0].unset, p.unset) // no key would mend a retired model
 	for _, m := range p.models {
 		err = cmp.Or(err, m.check())
 	}

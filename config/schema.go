@@ -14,6 +14,7 @@ func Schema() []byte {
 	root := structSchema(reflect.TypeFor[fileSpec]())
 	root.Schema = "http://json-schema.org/draft-07/schema#"
 	root.Title = "Freshet configuration"
+	root.AnyOf = []*jsonschema.Schema{{Required: []string{"agents"}}, {Required: []string{"crew"}}}
 	root.PatternProperties = map[string]*jsonschema.Schema{`^(x-|\$schema$)`: {}}
 	root.Definitions = map[string]*jsonschema.Schema{
 		"tool":     structSchema(reflect.TypeFor[toolSpec]()),

@@ -28,7 +28,8 @@ type fileSpec struct {
 	Tools      toolSet             `key:"tools" doc:"Tools, by name, or a list of definitions in OpenAI's function format."`
 	MCPServers named[mcpSpec]      `key:"mcpServers" doc:"MCP servers, by name. An agent gets a server's tools by naming it among its own."`
 	Builtins   builtinsSpec        `key:"builtins" doc:"The services and settings of the built-in tools."`
-	Agents     named[agentSpec]    `key:"agents,required" doc:"Agents, by name."`
+	Agents     named[agentSpec]    `key:"agents" doc:"Agents, by name."`
+	Crew       crewSpec            `key:"crew" doc:"Agents in the format of AxCrew."`
 	Server     Server              `key:"server" doc:"Settings of freshet serve."`
 }
 
