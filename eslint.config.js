@@ -1,0 +1,9 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+// The TypeScript projects lint themselves.
+export default [
+  { ignores: ["web/", "integrations/", "examples/copilotkit/", "server/"] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+];
