@@ -1,6 +1,7 @@
 package freshet
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -33,6 +34,7 @@ type draft struct {
 
 	current *agui.Event // the delta event of the message that is open, if any
 	ended   bool
+	began   time.Time // when it sent its first event
 }
 
 type draftCall struct {
@@ -152,7 +154,8 @@ func (d *draft) end() {
 
 func (d *draft) send(event agui.Event) *agui.Event {
 	if event.Timestamp, event.SubagentRunID = d.time, d.invocation; d.time == 0 {
-		event.Timestamp = time.Now().UnixMilli()
+		now := time.Now()
+		event.Timestamp, d.began = now.UnixMilli(), cmp.Or(d.began, now)
 	}
 	d.emit(item{event: &event})
 	return &event

@@ -23,7 +23,8 @@ func (inv *invocation) execute(j job, outcomes chan<- outcome) {
 		return
 	}
 	limit := cmp.Or(j.tool.Timeout, tool.DefaultTimeout)
-	ctx, cancel := context.WithTimeout(inv.ctx, limit)
+	ctx, watched := inv.run.watch(inv.ctx, inv.agent, Span{Kind: ToolSpan, Call: j.ToolCall})
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	began, host := time.Now(), &host{inv: inv, job: j, ctx: ctx}
 
@@ -32,6 +33,7 @@ func (inv *invocation) execute(j job, outcomes chan<- outcome) {
 		switch cause := context.Cause(inv.ctx); {
 		case err == nil || ctx.Err() == nil:
 		case errors.Is(cause, ErrShutdown):
+			watched.end(Span{Err: cause})
 			outcomes <- outcome{} // as after a crash, the run's next owner decides
 			return
 		case cause != nil:
@@ -45,6 +47,7 @@ func (inv *invocation) execute(j job, outcomes chan<- outcome) {
 		}
 		result := newToolResult(j.OpenCall, thread.Cut(text, maxBytes), err)
 		result.Duration = time.Since(began).Milliseconds()
+		watched.end(Span{Err: err, Result: result.Message.Text()})
 		outcomes <- outcome{result: result}
 	}
 	inTime := context.AfterFunc(ctx, func() { report("", ctx.Err()) })

@@ -47,6 +47,11 @@ type Input struct {
 	Context []agui.Context
 	// User is the caller's identity, for tools. Its "id" owns a new thread.
 	User map[string]string
+	// Owner owns a new thread in place of User's id, where ids from several
+	// sources could collide.
+	Owner string
+	// Restricted refuses a thread that has another owner, with [ErrNotFound].
+	Restricted bool
 	// Header holds the caller's HTTP headers, for tools that forward some.
 	Header http.Header
 
@@ -62,6 +67,12 @@ type Input struct {
 	// say whether they stopped or reloaded. The run outlives the context that
 	// started it, and follows the agent's OnDisconnect when they have left.
 	Attended bool
+	// Transient is for an agent that was made for this run and is known nowhere
+	// else. If the process dies, the run ends with an error.
+	Transient bool
+	// Release, if set, is called once, when the input needs no more work here:
+	// as its run stops, or by Start if that begins none. It must not wait.
+	Release func()
 }
 
 // A ToolResult answers a call that was the caller's to run.
@@ -74,7 +85,7 @@ type ToolResult struct {
 // prepared checks in and returns a copy with its ids filled in.
 func (in Input) prepared(agent *Agent) (*Input, error) {
 	if in.IdempotencyKey != "" {
-		in.RunID = digest("run", agent.Name, in.User["id"], in.IdempotencyKey)
+		in.RunID = digest("run", agent.Name, in.owner(), in.IdempotencyKey)
 		if in.Thread == "" {
 			in.Thread = digest("thread", in.RunID)
 		}

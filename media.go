@@ -48,6 +48,11 @@ func (h *host) SaveMedia(mimeType string, data []byte) (string, error) {
 
 // Media returns a file that a tool generated in a thread.
 func (t *Threads) Media(ctx context.Context, threadID, id string) (*Media, error) {
+	if t.owner != nil {
+		if _, err := t.Run(ctx, threadID, ""); err != nil {
+			return nil, err
+		}
+	}
 	if key := mediaKey(threadID, id); mediaID.MatchString(id) {
 		notes, err := t.store.Notes(ctx, key, "", 1)
 		if err != nil {

@@ -66,7 +66,7 @@ func (rt *Runtime) orphans(ctx context.Context, store thread.Store) ([]string, e
 		}
 		agent := rt.Agent(head.Agent)
 		owned := head.Owner == rt.id || beating[heartbeatPrefix+head.Owner]
-		if !owned && agent != nil && rt.storeOf(agent) == store {
+		if transient := head.Agent == ""; !owned && (transient || agent != nil && rt.storeOf(agent) == store) {
 			ids = append(ids, head.ID)
 		}
 	}
@@ -91,8 +91,8 @@ func (rt *Runtime) recoverThread(ctx context.Context, key threadKey) (*Run, erro
 	if alive, err := rt.ownerAlive(ctx, key.store, log.Run()); alive || err != nil {
 		return nil, err
 	}
-	agent := rt.Agent(log.Run().Agent)
-	if agent == nil && log.Run().Lease.Owner != rt.id {
+	agent := rt.agentOf(log.Run())
+	if agent == nil && !log.Run().Transient && log.Run().Lease.Owner != rt.id {
 		return nil, nil
 	}
 	run, err := rt.takeOver(ctx, key, log, agent)
@@ -110,7 +110,7 @@ func (rt *Runtime) takeOver(ctx context.Context, key threadKey, log *thread.Log,
 	switch {
 	case open.Lease.Owner == rt.id:
 		cause = errors.New("the run failed because the store could not be written")
-	case agent == nil:
+	case agent == nil && !open.Credentials:
 		cause = fmt.Errorf("the run was interrupted, and its agent %q is not known here", open.Agent)
 	case open.Credentials:
 		cause = errors.New("the run was interrupted, and cannot go on without the credentials of its request, which are never stored; send the request again")

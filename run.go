@@ -17,7 +17,9 @@ type Run struct {
 	ThreadID string
 	ID       string
 	Agent    string
+	Hidden   Hidden
 
+	begun  bool // by the Start that returned this handle
 	rt     *Runtime
 	key    threadKey
 	runner *runner                  // nil unless the run was live here when the handle was made
@@ -25,15 +27,15 @@ type Run struct {
 }
 
 func (r *runner) handle() *Run {
-	return &Run{ThreadID: r.key.id, ID: r.state.RunID, Agent: r.state.Agent, rt: r.rt, key: r.key, runner: r}
+	return &Run{ThreadID: r.key.id, ID: r.state.RunID, Agent: r.state.Agent, Hidden: Hidden{Tools: r.state.Hidden}, rt: r.rt, key: r.key, runner: r}
 }
 
 // existing returns a handle on a run in a log, or nil for nil.
-func (rt *Runtime) existing(key threadKey, run *thread.Run) *Run {
+func (rt *Runtime) existing(key threadKey, log *thread.Log, run *thread.Run) *Run {
 	if run == nil {
 		return nil
 	}
-	handle := &Run{ThreadID: key.id, ID: run.RunID, Agent: run.Agent, rt: rt, key: key}
+	handle := &Run{ThreadID: key.id, ID: run.RunID, Agent: run.Agent, Hidden: hiddenIn(log, rt.agentOf(log.Run())), rt: rt, key: key}
 	handle.runner = handle.live()
 	return handle
 }
@@ -121,7 +123,7 @@ func (r *Run) Progress(ctx context.Context) (*Result, error) {
 
 // result reads the result off a view of the run.
 func (r *Run) result(ctx context.Context, run *thread.Run) *Result {
-	agent := r.rt.Agent(run.Agent)
+	agent := r.rt.agentOf(run)
 	if r.runner != nil {
 		agent = r.runner.agent
 	}

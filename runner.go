@@ -20,6 +20,9 @@ type runner struct {
 	header http.Header
 	feed   feed
 
+	watched *watch
+	release func() // the input's, if any
+
 	// ctx ends the run. work, its child, ends only model calls and waiting,
 	// which lets a shutdown drain the tools.
 	ctx, work      context.Context
@@ -48,6 +51,7 @@ func (rt *Runtime) newRunner(ctx context.Context, key threadKey, log *thread.Log
 		rt: rt, key: key, agent: agent, log: log, state: log.Run(),
 		callIDs: log.CallIDs(), hasUnreadCalls: log.HasCheckpoint(), done: make(chan struct{}),
 	}
+	ctx, r.watched = r.watch(ctx, agent, Span{Kind: RunSpan})
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	r.work, r.stopWork = context.WithCancelCause(r.ctx)
 	return r
@@ -58,6 +62,7 @@ func (rt *Runtime) newRunner(ctx context.Context, key threadKey, log *thread.Log
 func (r *runner) launch(resumed bool, prelude func() error) error {
 	if err := r.observe(resumed); err != nil {
 		r.stop(err)
+		r.endWatch(err)
 		return err
 	}
 	r.rt.presenceOn(r.key.store).add(r)
@@ -71,9 +76,13 @@ func (r *runner) launch(resumed bool, prelude func() error) error {
 		r.feed.publish(startedEvent(r.key.id, r.state))
 		r.feed.stored(records)
 	}
+	if err != nil {
+		r.release = nil // Start tries again, or calls it
+		r.sealLocked(err)
+	}
 	r.mu.Unlock()
 	if err != nil {
-		r.close(err, err)
+		r.close(err)
 		return err
 	}
 
@@ -111,26 +120,29 @@ func (r *runner) finish(cause error) {
 	} else if err != nil && lost == nil {
 		r.state.End = endFor(err)
 	}
-	r.unwritable, r.lost = errOver, lost
+	r.sealLocked(lost)
 	r.mu.Unlock()
-	r.close(lost, err)
+	r.close(err)
+}
+
+func (r *runner) sealLocked(lost error) {
+	r.unwritable, r.lost = errOver, lost
+	r.attendance.stop()
 }
 
 // close tells everyone that the run is no longer written here.
-func (r *runner) close(lost, commitErr error) {
-	r.mu.Lock()
-	r.unwritable, r.lost = errOver, lost
-	r.attendance.stop()
-	r.mu.Unlock()
-
+func (r *runner) close(commitErr error) {
 	// The thread is free before anyone hears of the end, so that a client's
 	// next message never finds it busy.
 	r.stop(errOver)
 	r.rt.presenceOn(r.key.store).remove(r)
 	r.rt.changeSlot(r.key, func(s *slot) { s.runner = nil })
 	r.rt.settleLater(r.key, commitErr)
-	if lost != nil {
-		r.feed.close(brokenOff(lost), lost, lost)
+	if r.endWatch(r.lost); r.release != nil {
+		r.release()
+	}
+	if r.lost != nil {
+		r.feed.close(brokenOff(r.lost), r.lost, r.lost)
 	} else {
 		r.feed.close(finalEvent(r.key.id, r.state), errorOf(r.state.End), nil)
 	}

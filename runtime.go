@@ -23,11 +23,16 @@ type Options struct {
 	// Store keeps the threads of agents that name no store of their own. The
 	// default is in memory, and dies with the process.
 	Store thread.Store
+	// Stores are further ones for [Runtime.Maintain] to look after, besides
+	// those of Agents.
+	Stores []thread.Store
 	// Agents are those that the runtime knows by name: it recovers their
 	// runs, and a server serves them. Start takes other agents too.
 	Agents []*Agent
 	// Logger hears of what no caller can be told. The default is slog's.
 	Logger *slog.Logger
+	// Monitors hear of the work in every run.
+	Monitors []Monitor
 
 	// HeartbeatTimeout is how long a process may be silent before others take
 	// over its runs. Too short, and a pause costs runs their current step.
@@ -87,17 +92,38 @@ func (rt *Runtime) Agent(name string) *Agent {
 	return nil
 }
 
+// agentOf returns the agent of a stored run, or nil if it is not known here.
+func (rt *Runtime) agentOf(run *thread.Run) *Agent {
+	if run.Transient {
+		return nil
+	}
+	return rt.Agent(run.Agent)
+}
+
 func (rt *Runtime) storeOf(agent *Agent) thread.Store { return cmp.Or(agent.Store, rt.opts.Store) }
 
 // stores returns each store that the runtime knows of, once.
 func (rt *Runtime) stores() []thread.Store {
-	stores := []thread.Store{rt.opts.Store}
+	stores := append([]thread.Store{rt.opts.Store}, rt.opts.Stores...)
 	for _, agent := range rt.opts.Agents {
 		if store := rt.storeOf(agent); !slices.Contains(stores, store) {
 			stores = append(stores, store)
 		}
 	}
 	return stores
+}
+
+// Ready reports why the runtime could not start a run in its own store: it is
+// shutting down, or the store does not answer.
+func (rt *Runtime) Ready(ctx context.Context) error {
+	rt.mu.Lock()
+	closing := rt.closing
+	rt.mu.Unlock()
+	if closing {
+		return ErrShutdown
+	}
+	_, err := rt.opts.Store.Notes(ctx, heartbeatPrefix, "", 1)
+	return err
 }
 
 // Shutdown refuses new runs, waits for the tools that are running, and

@@ -25,7 +25,12 @@ var errEmptyPrompt = invalidInput("the prompt is empty: send a user message, or 
 // If another run is writing the thread, Start waits for its turn or fails with
 // [ErrBusy], as the agent's WhenBusy says. A run that a crash left open on the
 // thread is finished first.
-func (rt *Runtime) Start(ctx context.Context, agent *Agent, input Input) (*Run, error) {
+func (rt *Runtime) Start(ctx context.Context, agent *Agent, input Input) (run *Run, err error) {
+	defer func() {
+		if input.Release != nil && (run == nil || !run.begun) {
+			input.Release()
+		}
+	}()
 	if err := agent.Validate(); err != nil {
 		return nil, fmt.Errorf("agent %q: %w", agent.Name, err)
 	}
@@ -62,15 +67,18 @@ func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, i
 	if err != nil {
 		return nil, err
 	}
+	if in.Restricted && log.Exists() && log.User != in.owner() {
+		return nil, noThread(in.Thread)
+	}
 	if earlier, err := findByKey(ctx, log, in); earlier != nil || err != nil {
-		return rt.existing(ticket.key, earlier), err
+		return rt.existing(ticket.key, log, earlier), err
 	}
 	change, err := reconcile(ctx, log, agent, in)
 	switch {
 	case err != nil:
 		return nil, err
 	case change.repeat:
-		return rt.existing(ticket.key, log.Run()), nil
+		return rt.existing(ticket.key, log, log.Run()), nil
 	case len(change.messages) == 0 && len(in.Messages) == 0 && len(in.Resume) == 0:
 		return nil, errEmptyPrompt
 	case slices.ContainsFunc(change.messages[max(len(change.messages)-1, 0):], isEmptyPrompt):
@@ -82,7 +90,7 @@ func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, i
 	case !turn.mine:
 		return nil, waitForLocal(ctx, turn, agent)
 	case log.Status() == thread.Running:
-		return nil, rt.waitForRemote(ctx, ticket, log, agent)
+		return nil, rt.waitForRemote(ctx, ticket, log, agent, in)
 	}
 	return rt.begin(ctx, ticket.key, log, agent, in, change)
 }
@@ -122,7 +130,7 @@ func waitForLocal(ctx context.Context, turn turn, agent *Agent) error {
 }
 
 // waitForRemote deals with an open run that no runner here is writing.
-func (rt *Runtime) waitForRemote(ctx context.Context, ticket *ticket, log *thread.Log, agent *Agent) error {
+func (rt *Runtime) waitForRemote(ctx context.Context, ticket *ticket, log *thread.Log, agent *Agent, in *Input) error {
 	open := log.Run()
 	if open.Detached {
 		return rt.cancelOpen(ctx, ticket.key, log, errSuperseded)
@@ -132,7 +140,7 @@ func (rt *Runtime) waitForRemote(ctx context.Context, ticket *ticket, log *threa
 	case err != nil:
 		return err
 	case !alive:
-		if open.Agent != agent.Name {
+		if open.Agent != agent.Name || in.Transient {
 			agent = rt.Agent(open.Agent)
 		}
 		_, err = rt.takeOver(ctx, ticket.key, log, agent)
@@ -157,13 +165,17 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 	if err != nil {
 		return nil, err
 	}
+	hidden := hiddenIn(log, agent)
 	start := &thread.Start{
 		RunID:       in.RunID,
 		Agent:       agent.Name,
 		Deadline:    time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout)).UnixMilli(),
 		Fingerprint: in.fingerprint(),
 		Attended:    in.Attended && !in.Background && agent.OnDisconnect != DisconnectContinue,
-		Credentials: len(header) > 0,
+		Credentials: len(header) > 0 || in.Transient,
+		Transient:   in.Transient,
+		Owner:       in.Owner,
+		Hidden:      hidden.Tools,
 		User:        in.User,
 		Tools:       in.Tools,
 		Context:     in.Context,
@@ -182,8 +194,9 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 		ctx = context.WithoutCancel(ctx)
 	}
 	r := rt.newRunner(ctx, key, log, agent)
-	r.header = header
+	r.header, r.release = header, in.Release
 	run := r.handle()
+	run.Hidden, run.begun = hidden, true
 	if !in.Background {
 		run.first.Store(r.feed.listen())
 	}

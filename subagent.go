@@ -113,6 +113,12 @@ func (inv *invocation) delegate(j job) outcome {
 	r.mu.Lock()
 	child.conversation = r.log.Of(child.id)
 	r.mu.Unlock()
+	var watched *watch
+	if child.ctx, watched = r.watch(inv.ctx, agent, Span{Kind: SubagentSpan}); watched != nil {
+		var stop func()
+		child.work, stop = endingWith(child.ctx, inv.work)
+		defer stop()
+	}
 	if agent.Timeout > 0 {
 		cause := timedOut("agent "+agent.Name, agent.Timeout)
 		for _, ctx := range []*context.Context{&child.ctx, &child.work} {
@@ -132,6 +138,7 @@ func (inv *invocation) delegate(j job) outcome {
 		}
 		return err
 	})
+	watched.end(Span{Err: errorOf(endFor(cause))})
 	if errors.Is(cause, ErrShutdown) {
 		return outcome{}
 	}

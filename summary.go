@@ -36,7 +36,7 @@ func (inv *invocation) summarise(a *attempt, summary string, messages []llm.Mess
 			piece = "Earlier summary:\n" + summary + "\n\nWhat followed:\n" + piece
 		}
 		request := &llm.Request{System: fmt.Sprintf(summaryPrompt, min(max(room/2, 20), 1000)), Messages: []llm.Message{llm.Text(llm.User, piece)}}
-		response, err := a.model.Stream(inv.work, request, func(llm.Delta) {})
+		response, err := inv.stream(a.model, request, &draft{}, func(llm.Delta) {})
 		var failure *llm.Error
 		if err != nil && (!errors.As(err, &failure) || failure.Overflow || !isRefusal(failure)) {
 			a.response.Usage = response.Usage

@@ -18,11 +18,12 @@ import (
 type Threads struct {
 	rt    *Runtime
 	store thread.Store
+	owner *string // nil for everyone's
 }
 
 // Threads returns the threads in a store. Nil means the runtime's own.
 func (rt *Runtime) Threads(store thread.Store) *Threads {
-	return &Threads{rt, cmp.Or(store, rt.opts.Store)}
+	return &Threads{rt: rt, store: cmp.Or(store, rt.opts.Store)}
 }
 
 // A Thread is a whole conversation.
@@ -33,12 +34,13 @@ type Thread struct {
 	Messages []agui.Message `json:"messages"`
 	State    jsontext.Value `json:"state"`
 	Runs     []*Result      `json:"runs"`
+	Hidden   Hidden         `json:"-"`
 }
 
 // Get returns a thread, or an error that matches [ErrNotFound].
 func (t *Threads) Get(ctx context.Context, id string) (*Thread, error) {
 	log, _, err := t.rt.readWhole(ctx, threadKey{t.store, id}, "")
-	if err != nil {
+	if err = t.screen(log, err); err != nil {
 		return nil, err
 	}
 	state, err := log.State()
@@ -46,8 +48,9 @@ func (t *Threads) Get(ctx context.Context, id string) (*Thread, error) {
 		return nil, err
 	}
 	whole := &Thread{ID: id, Title: log.Title, Status: log.Status(), Messages: transcript.ToAGUI(log.Transcript()), State: state, Runs: []*Result{}}
+	whole.Hidden = hiddenIn(log, t.rt.agentOf(log.Run()))
 	for _, run := range log.Runs {
-		whole.Runs = append(whole.Runs, t.rt.existing(threadKey{t.store, id}, run).result(ctx, run))
+		whole.Runs = append(whole.Runs, t.rt.existing(threadKey{t.store, id}, log, run).result(ctx, run))
 	}
 	return whole, nil
 }
@@ -56,14 +59,22 @@ func (t *Threads) Get(ctx context.Context, id string) (*Thread, error) {
 // of the next page, which is empty after the last. The default limit is 50.
 func (t *Threads) List(ctx context.Context, query thread.Query) (page []thread.Head, next string, err error) {
 	query.Limit = cmp.Or(query.Limit, 50)
+	if t.owner != nil {
+		if query.User = *t.owner; query.User == "" {
+			return nil, "", nil // the index cannot select the threads of nobody
+		}
+	}
 	return t.store.List(ctx, query)
 }
 
 // Run returns a thread's run with that id, or its latest if runID is empty.
 func (t *Threads) Run(ctx context.Context, threadID, runID string) (*Run, error) {
 	key := threadKey{t.store, threadID}
-	_, run, err := t.rt.findRun(ctx, key, runID)
-	return t.rt.existing(key, run), err
+	log, run, err := t.rt.findRun(ctx, key, runID)
+	if err := t.screen(log, err); err != nil {
+		return nil, err
+	}
+	return t.rt.existing(key, log, run), nil
 }
 
 // Delete cancels a thread's run, if it has one, and erases the thread. Its id
@@ -72,12 +83,12 @@ func (t *Threads) Delete(ctx context.Context, id string) error {
 	key := threadKey{t.store, id}
 	for first := true; ; first = false {
 		log, run, err := t.rt.findRun(ctx, key, "")
-		switch {
+		switch err = t.screen(log, err); {
 		case errors.Is(err, ErrNotFound) && !first:
 			return nil
 		case err != nil:
 		case run.End == nil:
-			err = t.rt.existing(key, run).Cancel(ctx)
+			err = t.rt.existing(key, log, run).Cancel(ctx)
 		default:
 			if err = t.erase(ctx, log); err == nil {
 				return nil
@@ -98,7 +109,7 @@ func (t *Threads) Expire(ctx context.Context, before time.Time) (deleted int, er
 			return deleted, err
 		}
 		log, err := thread.Open(ctx, t.store, head.ID)
-		if err == nil && log.Exists() && log.Run().End != nil && log.Run().Ended.Before(before) {
+		if err == nil && log.Exists() && t.screen(log, nil) == nil && log.Run().End != nil && log.Run().Ended.Before(before) {
 			if err = t.erase(ctx, log); err == nil {
 				deleted++
 			}
@@ -137,7 +148,7 @@ func (rt *Runtime) findRun(ctx context.Context, key threadKey, runID string) (*t
 		return nil, nil, err
 	}
 	if !log.Exists() {
-		return nil, nil, fmt.Errorf("thread %q %w", key.id, ErrNotFound)
+		return nil, nil, noThread(key.id)
 	}
 	runID = cmp.Or(runID, log.Run().RunID)
 	if err := log.ReadUntil(ctx, func() bool { return log.FindRun(runID) != nil }); err != nil {
@@ -145,7 +156,7 @@ func (rt *Runtime) findRun(ctx context.Context, key threadKey, runID string) (*t
 	}
 	run := log.FindRun(runID)
 	if run == nil {
-		return nil, nil, fmt.Errorf("run %q %w in thread %q", runID, ErrNotFound, key.id)
+		return log, nil, fmt.Errorf("run %q %w in thread %q", runID, ErrNotFound, key.id)
 	}
 	return log, run, nil
 }

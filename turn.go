@@ -89,7 +89,7 @@ func (inv *invocation) try(a *attempt) error {
 		parser = a.draft.parseFields(inv.agent.Signature)
 	}
 	write := inv.scope.open(a.draft)
-	a.response, err = a.model.Stream(inv.work, request, write)
+	a.response, err = inv.stream(a.model, request, a.draft, write)
 	if err == nil && a.draft.isEmpty() {
 		replay(a.response.Parts, write) // from a model that does not stream
 	}

@@ -63,6 +63,9 @@ const (
 	// an array: {"name", "value", "append"}. A string field is a text message
 	// whose metadata has the field's name under this key.
 	Field = "freshet.field"
+	// Result carries the run's result, just before its final event. Only the
+	// server's plain routes for runs send it.
+	Result = "freshet.result"
 )
 
 // ProgressActivity is the ActivityType of a tool call's progress, whose content

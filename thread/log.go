@@ -253,6 +253,9 @@ func (l *Log) head() *Head {
 	}
 	run := l.Run()
 	head := &Head{ID: l.ID, Title: l.Title, Agent: run.Agent, User: l.User, Status: l.Status(), Updated: time.UnixMilli(l.staged[len(l.staged)-1].Time)}
+	if run.Transient {
+		head.Agent = ""
+	}
 	if head.Status == Running {
 		head.Owner = run.Lease.Owner
 	}

@@ -61,6 +61,13 @@ type Start struct {
 	Attended bool `json:"attended,omitzero"`
 	// Credentials says that the run needs some that were never stored.
 	Credentials bool `json:"credentials,omitzero"`
+	// Transient says that the agent came with the request, so that no process
+	// knows it by its name.
+	Transient bool `json:"transient,omitzero"`
+	// Owner, if set, owns a new thread in place of User's id.
+	Owner string `json:"owner,omitzero"`
+	// Hidden names the tools that end users do not see, in this run or any before.
+	Hidden []string `json:"hidden,omitempty"`
 
 	User     map[string]string `json:"user,omitempty"`
 	Tools    []agui.Tool       `json:"tools,omitempty"`

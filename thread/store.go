@@ -79,7 +79,7 @@ const (
 type Head struct {
 	ID      string    `json:"id"`
 	Title   string    `json:"title"`
-	Agent   string    `json:"agent"`         // of the latest run
+	Agent   string    `json:"agent"`         // of the latest run, unless that came with its request
 	User    string    `json:"user,omitzero"` // who made the thread; never changes while it exists
 	Status  Status    `json:"status"`
 	Owner   string    `json:"-"`         // the process that runs it, while it is running

@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -160,7 +161,7 @@ func (v *View) Transcript() []Item {
 func (v *View) apply(seq int64, r Record) {
 	if r.Start != nil {
 		if len(v.Runs) == 0 {
-			v.User = r.Start.User["id"]
+			v.User = cmp.Or(r.Start.Owner, r.Start.User["id"])
 		}
 		v.Runs = append(v.Runs, &Run{Start: *r.Start, Started: time.UnixMilli(r.Time), seq: seq})
 		v.Turns, v.Last = 0, nil

@@ -1,0 +1,66 @@
+package freshet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/freshet-run/freshet/thread"
+)
+
+// OwnedBy returns the threads of one owner. To it, all others do not exist.
+func (t *Threads) OwnedBy(owner string) *Threads {
+	return &Threads{rt: t.rt, store: t.store, owner: &owner}
+}
+
+// screen passes on the error of reading a thread, unless the thread is another
+// owner's: then nothing may tell it from one that does not exist.
+func (t *Threads) screen(log *thread.Log, err error) error {
+	if log != nil && t.owner != nil && log.User != *t.owner {
+		return noThread(log.ID)
+	}
+	return err
+}
+
+func noThread(id string) error { return fmt.Errorf("thread %q %w", id, ErrNotFound) }
+
+func (in *Input) owner() string { return cmp.Or(in.Owner, in.User["id"]) }
+
+// Hidden names the calls in a thread whose arguments and results are not for
+// end users. The runtime itself hides nothing: package server does.
+type Hidden struct {
+	// Tools are those that are hidden now, or were in any run of the thread.
+	Tools []string
+	// Calls are the ids of such tools' calls that a new run may answer although
+	// an earlier one made them.
+	Calls []string
+}
+
+// hiddenIn returns what a thread hides once agent, which may be nil, has run on it.
+func hiddenIn(log *thread.Log, agent *Agent) (hidden Hidden) {
+	last := cmp.Or(log.Run(), &thread.Run{})
+	hidden.Tools = slices.Clip(last.Hidden)
+	if agent != nil {
+		for _, member := range agent.Crew() {
+			for _, t := range member.Tools {
+				if t.Hidden && !slices.Contains(hidden.Tools, t.Name) {
+					hidden.Tools = append(hidden.Tools, t.Name)
+				}
+			}
+		}
+	}
+	if last.End == nil {
+		return hidden
+	}
+	for _, call := range last.End.Pending {
+		if slices.Contains(hidden.Tools, call.Name) {
+			hidden.Calls = append(hidden.Calls, call.ID)
+		}
+	}
+	for _, interrupt := range last.End.Interrupts {
+		if slices.Contains(hidden.Tools, interrupt.Metadata.ToolName) {
+			hidden.Calls = append(hidden.Calls, interrupt.ToolCallID)
+		}
+	}
+	return hidden
+}
