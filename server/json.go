@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
+	"os"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,11 +23,11 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 var errNoBody = problemf(http.StatusBadRequest, "the request has no body; send a JSON object")
 
 // readJSON decodes a request's body into v.
-func (s *server) readJSON(w http.ResponseWriter, r *http.Request, v any, opts ...json.Options) error {
+func (s *server) readJSON(w http.ResponseWriter, r *request, v any, opts ...json.Options) error {
 	tooLarge := func() error {
-		return problemf(http.StatusRequestEntityTooLarge, "the request is larger than %d bytes", s.opts.MaxBodyBytes)
+		return problemf(http.StatusRequestEntityTooLarge, "the request is larger than %d bytes", s.opts.Limits.MaxBodyBytes)
 	}
-	if r.ContentLength > s.opts.MaxBodyBytes {
+	if r.ContentLength > s.opts.Limits.MaxBodyBytes {
 		return tooLarge()
 	}
 	buf := buffers.Get().(*bytes.Buffer)
@@ -34,15 +36,21 @@ func (s *server) readJSON(w http.ResponseWriter, r *http.Request, v any, opts ..
 			buffers.Put(buf)
 		}
 	}()
-	if _, err := buf.ReadFrom(http.MaxBytesReader(w, r.Body, s.opts.MaxBodyBytes)); err != nil {
+	if _, err := buf.ReadFrom(http.MaxBytesReader(w, r.Body, s.opts.Limits.MaxBodyBytes)); err != nil {
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			return tooLarge()
 		}
-		return problemf(http.StatusBadRequest, "the request's body could not be read: %v", err)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return problemf(http.StatusRequestTimeout, "the request's body took too long to arrive")
+		}
+		return problemf(http.StatusBadRequest, "the request's body was cut off or malformed")
 	}
 	body := bytes.TrimSpace(bytes.TrimPrefix(buf.Bytes(), []byte("\uFEFF")))
 	if len(body) == 0 {
 		return errNoBody
+	}
+	if err := checkShape(body); err != nil {
+		return err
 	}
 	if err := json.Unmarshal(body, v, append(opts, jsonx.Lenient)...); err != nil {
 		return badJSON(err)
@@ -79,13 +87,21 @@ func writeJSON(w http.ResponseWriter, status int, v any) error {
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	limitWriting(w, len(data))
 	w.WriteHeader(status)
 	_, _ = w.Write(append(data, '\n')) // a client that has gone cannot be told
 	return nil
 }
 
+// limitWriting drops a client that does not read an answer of that size.
+func limitWriting(w http.ResponseWriter, size int) {
+	const slowestBytesPerSecond = 32 << 10
+	patience := writePatience + time.Duration(size/slowestBytesPerSecond)*time.Second
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience)) // not every ResponseWriter has one
+}
+
 // pageLimit reads ?limit=.
-func pageLimit(r *http.Request) (int, error) {
+func pageLimit(r *request) (int, error) {
 	const usual, most = 50, 1000
 	text := r.URL.Query().Get("limit")
 	if text == "" {

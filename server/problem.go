@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -18,6 +19,8 @@ type problem struct {
 	// These name a run that goes on although the request failed.
 	ThreadID string `json:"threadId,omitzero"`
 	RunID    string `json:"runId,omitzero"`
+
+	cause error // if the failure is the server's own, and so worth logging
 }
 
 func (p *problem) Error() string { return p.Detail }
@@ -36,11 +39,12 @@ var statuses = []struct {
 	{freshet.ErrBusy, http.StatusConflict},
 	{freshet.ErrInterrupted, http.StatusConflict},
 	{freshet.ErrKeyReused, http.StatusUnprocessableEntity},
+	{freshet.ErrShutdown, http.StatusServiceUnavailable},
 }
 
 // problemFor sorts an error. What is not the caller's fault is nearly always a
 // store that is away or a shutdown, so it is worth another try.
-func problemFor(err error) *problem {
+func (r *request) problemFor(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
@@ -49,16 +53,23 @@ func problemFor(err error) *problem {
 			return problemf(known.status, "%v", err)
 		}
 	}
-	return problemf(http.StatusServiceUnavailable, "%v", err)
+	p := problemf(http.StatusServiceUnavailable, "the server cannot answer now; its operator can see why")
+	if p.cause = err; r.caller.Admin {
+		p.Detail = err.Error()
+	}
+	return p
 }
 
-func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
-	p := problemFor(err)
-	if p.Status == http.StatusServiceUnavailable {
+func (s *server) writeProblem(w http.ResponseWriter, r *request, err error) {
+	p := r.problemFor(err)
+	switch p.Status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
-		if r.Context().Err() == nil && !errors.Is(err, freshet.ErrShutdown) {
-			s.opts.Logger.Error("a request failed", "route", r.Pattern, "error", err)
-		}
+	}
+	if p.cause != nil && r.Context().Err() == nil {
+		s.opts.Logger.Error("a request failed", "route", r.Pattern, "thread", cmp.Or(p.ThreadID, r.PathValue("id")), "error", p.cause)
 	}
 	w.Header().Set("Content-Type", "application/problem+json")
 	_ = writeJSON(w, p.Status, p) // strings always encode

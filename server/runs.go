@@ -1,9 +1,8 @@
 package server
 
 import (
-	"errors"
 	"net/http"
-	"net/url"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,10 +14,13 @@ import (
 	"github.com/freshet-run/freshet/tool"
 )
 
-func (s *server) runAGUI(w http.ResponseWriter, r *http.Request, agent *freshet.Agent) error {
+func (s *server) runAGUI(w http.ResponseWriter, r *request, agent *freshet.Agent) error {
 	var in agui.Input
 	if err := s.readJSON(w, r, &in); err != nil {
 		return err
+	}
+	if most := s.opts.Limits.MaxMessages; len(in.Messages) > most {
+		return problemf(http.StatusRequestEntityTooLarge, "the request has more than %d messages; send only those that are new", most)
 	}
 	if err := in.Validate(); err != nil {
 		return problemf(http.StatusBadRequest, "%v", err)
@@ -28,9 +30,9 @@ func (s *server) runAGUI(w http.ResponseWriter, r *http.Request, agent *freshet.
 		return problemf(http.StatusBadRequest, "%v", err)
 	}
 	client := client{runID: in.RunID, legacy: in.ProtocolVersion == ""}
-	run, err := s.rt.Start(r.Context(), agent, freshet.Input{
+	run, err := s.start(r, agent, freshet.Input{
 		Thread: in.ThreadID, RunID: in.RunID, Messages: messages, Tools: in.Tools, Context: in.Context,
-		Resume: in.Resume, State: in.State, Header: r.Header, Attended: true,
+		Resume: in.Resume, State: in.State, Attended: true,
 	})
 	if err != nil {
 		return err
@@ -40,31 +42,42 @@ func (s *server) runAGUI(w http.ResponseWriter, r *http.Request, agent *freshet.
 }
 
 type runRequest struct {
-	ThreadID    string         `json:"threadId"`
-	Prompt      string         `json:"prompt"`
-	Input       jsontext.Value `json:"input"`
+	ThreadID    string         `json:"threadId,omitzero"`
+	Prompt      string         `json:"prompt,omitzero"`
+	Input       jsontext.Value `json:"input,omitzero"`
 	ToolResults []struct {
 		ID      string         `json:"id"`
 		Content jsontext.Value `json:"content"`
-		IsError bool           `json:"isError"`
-	} `json:"toolResults"`
-	Resume []agui.Resume  `json:"resume"`
-	State  jsontext.Value `json:"state"`
+		IsError bool           `json:"isError,omitzero"`
+	} `json:"toolResults,omitzero"`
+	Resume []agui.Resume  `json:"resume,omitzero"`
+	State  jsontext.Value `json:"state,omitzero"`
 	// Tools are the caller's to run, in OpenAI's function format or AG-UI's.
-	Tools      []jsontext.Value `json:"tools"`
-	Background bool             `json:"background"`
+	Tools      []jsontext.Value `json:"tools,omitzero"`
+	Background bool             `json:"background,omitzero"`
 }
 
-func (s *server) runPlain(w http.ResponseWriter, r *http.Request, agent *freshet.Agent) error {
+type runName struct {
+	ThreadID string `json:"threadId"`
+	RunID    string `json:"runId"`
+}
+
+func (s *server) runPlain(w http.ResponseWriter, r *request, agent *freshet.Agent) error {
 	var body runRequest
 	if err := s.readJSON(w, r, &body, json.RejectUnknownMembers(true)); err != nil {
 		return err
 	}
-	// A connection that drops is no reason to stop: the caller can fetch the
-	// result, or repeat the request with its key.
+	in, err := body.input(r)
+	if err != nil {
+		return err
+	}
+	return s.answer(w, r, agent, in, body.Background)
+}
+
+func (body *runRequest) input(r *request) (freshet.Input, error) {
 	in := freshet.Input{
 		Thread: body.ThreadID, Prompt: body.Prompt, Resume: body.Resume, State: body.State,
-		Header: r.Header, IdempotencyKey: r.Header.Get("Idempotency-Key"), Background: true,
+		IdempotencyKey: r.Header.Get("Idempotency-Key"),
 	}
 	if len(body.Input) > 0 && body.Input.Kind() != 'n' {
 		in.Fields = body.Input
@@ -72,28 +85,41 @@ func (s *server) runPlain(w http.ResponseWriter, r *http.Request, agent *freshet
 	for i, definition := range body.Tools {
 		t, err := tool.FromDefinition(definition)
 		if err != nil {
-			return problemf(http.StatusBadRequest, "tools[%d]: %v", i, err)
+			return in, problemf(http.StatusBadRequest, "tools[%d]: %v", i, err)
 		}
 		in.Tools = append(in.Tools, agui.Tool{Name: t.Name, Description: t.Description, Parameters: t.Parameters})
 	}
 	for _, result := range body.ToolResults {
 		in.ToolResults = append(in.ToolResults, freshet.ToolResult{ID: result.ID, Content: asText(result.Content), IsError: result.IsError})
 	}
-	run, err := s.rt.Start(r.Context(), agent, in)
+	return in, nil
+}
+
+// answer starts a plain run, and answers with its events, its name or its result.
+func (s *server) answer(w http.ResponseWriter, r *request, agent *freshet.Agent, in freshet.Input, background bool) error {
+	// Without a stream, a connection that drops is no reason to stop: the caller
+	// can fetch the result, or repeat the request with its key.
+	streams := strings.Contains(r.Header.Get("Accept"), eventStreamType)
+	in.Attended, in.Background = streams, background || !streams
+	run, err := s.start(r, agent, in)
 	if err != nil {
 		return err
 	}
-	if body.Background {
-		w.Header().Set("Location", "/v1/threads/"+url.PathEscape(run.ThreadID)+"/runs/"+url.PathEscape(run.ID)+storeQuery(s.opts.Stores, run.Store()))
-		return writeJSON(w, http.StatusAccepted, map[string]string{"threadId": run.ThreadID, "runId": run.ID})
+	w.Header().Set("Location", s.opts.threadURL(run.Store(), run.ThreadID, "runs", run.ID))
+	switch {
+	case streams:
+		s.stream(w, r, run, client{wantsResult: true})
+		return nil
+	case background:
+		return writeJSON(w, http.StatusAccepted, runName{run.ThreadID, run.ID})
 	}
 	result, err := run.Wait(r.Context())
 	if result == nil {
-		p := problemFor(err)
+		p := r.problemFor(err)
 		p.ThreadID, p.RunID = run.ThreadID, run.ID
-		return errors.Join(p, err)
+		return p
 	}
-	return writeJSON(w, http.StatusOK, result)
+	return writeJSON(w, http.StatusOK, r.view(run.Hidden).result(result))
 }
 
 // asText returns a JSON string's text, and any other value as it was written.

@@ -1,163 +1,123 @@
 // Package server serves a runtime's agents over HTTP: AG-UI streams, plain
 // runs, and threads. [New] is the whole API, and [AGUI] is one agent's AG-UI
 // endpoint for a mux of your own.
+//
+// A thread belongs to the [Caller] who made it. Callers who are not admins see
+// only their own threads, and in them no hidden tool's arguments or results,
+// no system prompt, no webhook URL and no cause of a failure.
 package server
 
 import (
 	"cmp"
 	"log/slog"
 	"net/http"
-	"strings"
+
+	"github.com/rs/cors"
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/thread"
 )
 
-// DefaultMaxBodyBytes leaves room for a long conversation with attachments.
-const DefaultMaxBodyBytes = 64 << 20
-
 // Options configure a handler.
 type Options struct {
+	// Authenticate says who sent a request. Package auth has one for API keys
+	// and JWTs. Its error is shown to the sender, with status 401, unless it
+	// matches [ErrCannotAuthenticate].
+	Authenticate func(*http.Request) (Caller, error)
+	// CORS lists the origins whose pages may call, such as
+	// "http://localhost:3000". With Authenticate, one may hold a "*".
+	CORS   []string
+	Limits Limits
+
 	// Stores are those that thread routes can name with ?store=.
 	Stores map[string]thread.Store
-	// MaxBodyBytes bounds a request. The default is [DefaultMaxBodyBytes].
-	MaxBodyBytes int64
+	// Inline serves POST /v1/runs, and Metrics GET /metrics. Without them those
+	// routes answer 404.
+	Inline  Inline
+	Metrics http.Handler
+
 	// Logger hears of failures that are the server's own. The default is slog's.
 	Logger *slog.Logger
 }
 
 type server struct {
-	rt   *freshet.Runtime
-	opts Options
+	rt      *freshet.Runtime
+	opts    Options
+	mounted bool // it is only an AG-UI endpoint, in someone else's server
+	gate    *gate
+	probe   probe
 }
 
 func newServer(rt *freshet.Runtime, opts *Options) *server {
-	s := &server{rt: rt}
-	if opts != nil {
-		s.opts = *opts
-	}
-	s.opts.MaxBodyBytes = cmp.Or(s.opts.MaxBodyBytes, DefaultMaxBodyBytes)
+	s := &server{rt: rt, opts: *cmp.Or(opts, &Options{})}
+	s.opts.Limits = s.opts.Limits.withDefaults()
 	s.opts.Logger = cmp.Or(s.opts.Logger, slog.Default())
+	s.gate = newGate(s.opts.Limits)
 	return s
 }
 
-// New returns the HTTP API for the agents of rt. It has no authentication, so
-// it answers only requests that are addressed to the loopback interface and do
-// not come from another site's page. opts may be nil.
+// New returns the HTTP API for the agents of rt. opts may be nil.
+//
+// Without [Options.Authenticate] every caller is an admin, so it answers only
+// requests that are made on this machine and not by another site's page.
 func New(rt *freshet.Runtime, opts *Options) http.Handler {
 	s := newServer(rt, opts)
 	mux := http.NewServeMux()
-	for pattern, route := range map[string]route{
-		"GET /healthz":                         s.health,
-		"GET /v1/agents":                       s.listAgents,
-		"POST /v1/agents/{agent}/agui":         s.withAgent(s.runAGUI),
-		"POST /v1/agents/{agent}/runs":         s.withAgent(s.runPlain),
-		"GET /v1/threads":                      s.withThreads(s.listThreads),
-		"GET /v1/threads/{id}":                 s.withThreads(s.getThread),
-		"DELETE /v1/threads/{id}":              s.withThreads(s.deleteThread),
-		"GET /v1/threads/{id}/runs/{runId}":    s.withThreads(s.getRun),
-		"GET /v1/threads/{id}/media/{mediaId}": s.withThreads(s.getMedia),
-		"GET /v1/threads/{id}/events":          s.withThreads(s.rejoin),
-		"POST /v1/threads/{id}/events":         s.withThreads(s.rejoin),
-		"POST /v1/threads/{id}/cancel":         s.withThreads(s.cancel),
-		"/":                                    unknownRoute(mux),
-	} {
-		mux.Handle(pattern, s.handler(loopbackOnly(route)))
+	for _, route := range s.routes() {
+		mux.Handle(route.method+" "+route.path, s.serve(route.access, route.handle))
 	}
-	return mux
+	mux.Handle("/", s.serve(anyone, unknownRoute(mux)))
+	return s.withCORS(mux)
 }
 
-// AGUI returns one agent's AG-UI endpoint. It does not ask who is calling:
-// mount it behind your own authentication. opts may be nil.
+// AGUI returns one agent's AG-UI endpoint. opts may be nil.
+//
+// [Options.Authenticate] is where your program says who is calling. Without it
+// all callers are one anonymous end user, and whoever knows a thread's id can
+// continue it.
 func AGUI(rt *freshet.Runtime, agent *freshet.Agent, opts *Options) http.Handler {
 	s := newServer(rt, opts)
-	return s.handler(func(w http.ResponseWriter, r *http.Request) error {
+	s.mounted = true
+	return s.withCORS(s.serve(users, func(w http.ResponseWriter, r *request) error {
 		if r.Method != http.MethodPost {
 			return wrongMethod(w, http.MethodPost)
 		}
 		return s.runAGUI(w, r, agent)
-	})
+	}))
 }
 
-// A route is a handler that may leave its failure to the server to report.
-type route func(http.ResponseWriter, *http.Request) error
-
-func (s *server) handler(route route) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := route(w, r); err != nil {
+// serve puts a handler behind the checks that all requests pass.
+func (s *server) serve(access access, handle handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, sent *http.Request) {
+		r := &request{Request: sent}
+		err := s.admit(r, access)
+		if err == nil && access != anyone {
+			if err = s.gate.enter(r.caller.ID, requests); err == nil {
+				defer s.gate.leave(r.caller.ID, requests)
+			}
+		}
+		if err == nil {
+			err = handle(w, r)
+		}
+		if err != nil {
 			s.writeProblem(w, r, err)
 		}
 	})
 }
 
-func (s *server) withAgent(next func(http.ResponseWriter, *http.Request, *freshet.Agent) error) route {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		agent := s.rt.Agent(r.PathValue("agent"))
-		if agent == nil {
-			return problemf(http.StatusNotFound, "there is no agent named %q; GET /v1/agents lists them", r.PathValue("agent"))
-		}
-		return next(w, r, agent)
+func (s *server) withCORS(next http.Handler) http.Handler {
+	if len(s.opts.CORS) == 0 {
+		return next
 	}
-}
-
-func unknownRoute(mux *http.ServeMux) route {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
-			probe := *r
-			probe.Method = method
-			if _, pattern := mux.Handler(&probe); pattern != "/" {
-				allowed = append(allowed, method)
-			}
-		}
-		if allowed != nil {
-			return wrongMethod(w, allowed...)
-		}
-		return problemf(http.StatusNotFound, "there is no route %s", r.URL.Path)
+	opts := cors.Options{
+		AllowedOrigins: s.opts.CORS,
+		AllowedMethods: methods,
+		AllowedHeaders: []string{"*"}, // tools may forward any
+		ExposedHeaders: []string{"Location", "Retry-After"},
+		MaxAge:         600,
 	}
-}
-
-func wrongMethod(w http.ResponseWriter, allowed ...string) error {
-	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	return problemf(http.StatusMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or "))
-}
-
-func (s *server) health(w http.ResponseWriter, _ *http.Request) error {
-	return writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
-}
-
-func (s *server) listAgents(w http.ResponseWriter, r *http.Request) error {
-	type summary struct {
-		Name        string             `json:"name"`
-		Description string             `json:"description"`
-		Model       string             `json:"model"`
-		Tools       []freshet.ToolInfo `json:"tools"`
+	if s.isOpen() {
+		opts.AllowOriginFunc = s.listsOrigin
 	}
-	var page struct {
-		Agents     []summary `json:"agents"`
-		NextCursor string    `json:"nextCursor,omitzero"`
-	}
-	limit, err := pageLimit(r)
-	if err != nil {
-		return err
-	}
-	cursor := r.URL.Query().Get("cursor")
-	if cursor != "" && s.rt.Agent(cursor) == nil {
-		return thread.ErrBadCursor
-	}
-	for _, agent := range s.rt.Agents() {
-		if cursor != "" && agent.Name != cursor {
-			continue
-		}
-		if cursor = ""; len(page.Agents) == limit {
-			page.NextCursor = agent.Name
-			break
-		}
-		item := summary{Name: agent.Name, Description: agent.Description, Model: agent.Model.Info().String()}
-		for _, t := range agent.Tools {
-			item.Tools = append(item.Tools, freshet.ToolInfo{Name: t.Name, Description: t.Description})
-		}
-		page.Agents = append(page.Agents, item)
-	}
-	return writeJSON(w, http.StatusOK, page)
+	return cors.New(opts).Handler(next)
 }

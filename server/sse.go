@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"sync"
@@ -9,7 +10,10 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/jsonx"
 )
+
+const eventStreamType = "text/event-stream"
 
 const (
 	// keepAlive is below the idle timeout of common proxies.
@@ -24,6 +28,8 @@ const (
 type client struct {
 	runID  string // what it calls the run, if it has its own name for it
 	legacy bool   // it predates AG-UI 1.0
+	// wantsResult asks for the run's result just before the final event.
+	wantsResult bool
 }
 
 // An eventStream writes Server-Sent Events. It writes once for all the events
@@ -40,34 +46,67 @@ type eventStream struct {
 	closed  bool
 }
 
-func (s *server) stream(w http.ResponseWriter, r *http.Request, run *freshet.Run, client client) {
+// stream answers with a run's events, as the caller may see them.
+func (s *server) stream(w http.ResponseWriter, r *request, run *freshet.Run, client client) {
 	header := w.Header()
-	header.Set("Content-Type", "text/event-stream")
+	header.Set("Content-Type", eventStreamType)
 	header.Set("Cache-Control", "no-cache, no-transform")
 	header.Set("X-Accel-Buffering", "no")
 
+	view := r.view(run.Hidden)
 	out := &eventStream{w: w, control: http.NewResponseController(w)}
 	out.tick()
 	defer out.close()
-	for event := range run.Batched(r.Context(), out.flush) {
+	for event, failure := range run.Batched(r.Context(), out.flush) {
+		var err error
 		switch event.Type {
 		case "":
 			continue // the client has gone
-		case agui.RunStarted, agui.RunFinished:
+		case agui.RunStarted:
 			event.RunID = cmp.Or(client.runID, event.RunID)
+		case agui.RunFinished:
+			event.RunID = cmp.Or(client.runID, event.RunID)
+			fallthrough
+		case agui.RunError:
+			if _, failed := errors.AsType[*freshet.RunError](failure); client.wantsResult && (failed || failure == nil) {
+				err = out.addResult(r.Context(), run, view)
+			}
+			if s.mounted && view != nil && event.Type == agui.RunError { // no route there shows an admin why
+				s.opts.Logger.Warn("a run failed", "thread", run.ThreadID, "run", run.ID, "error", event.Message)
+			}
 		}
-		if client.legacy && !event.Downgrade() {
-			continue
+		if err == nil && view.event(&event) && (!client.legacy || event.Downgrade()) {
+			err = out.add(&event)
 		}
-		buf, err := event.AppendJSON(append(out.buf, "data: "...))
 		if err != nil {
 			s.opts.Logger.Error("an event could not be encoded", "thread", run.ThreadID, "run", run.ID, "error", err)
 			return
 		}
-		if out.buf = append(buf, "\n\n"...); len(out.buf) >= flushBytes {
-			_ = out.flush() // Batched hears of a failure at its next flush
-		}
 	}
+}
+
+func (s *eventStream) add(event *agui.Event) error {
+	buf, err := event.AppendJSON(append(s.buf, "data: "...))
+	if err != nil {
+		return err
+	}
+	if s.buf = append(buf, "\n\n"...); len(s.buf) >= flushBytes {
+		_ = s.flush() // Batched hears of a failure at its next flush
+	}
+	return nil
+}
+
+// addResult adds the result of a run that has ended.
+func (s *eventStream) addResult(ctx context.Context, run *freshet.Run, view *view) error {
+	result, _ := run.Wait(ctx)
+	if result == nil {
+		return nil // the client or the store has gone, and the final event still tells the ending
+	}
+	value, err := jsonx.Marshal(view.result(result))
+	if err != nil {
+		return err
+	}
+	return s.add(&agui.Event{Type: agui.Custom, Timestamp: result.Timestamp.UnixMilli(), Name: agui.Result, Value: value})
 }
 
 func (s *eventStream) flush() error {

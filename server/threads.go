@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/freshet-run/freshet"
@@ -13,41 +11,37 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-func (s *server) withThreads(next func(http.ResponseWriter, *http.Request, *freshet.Threads) error) route {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		name := r.URL.Query().Get("store")
-		store, ok := s.opts.Stores[name]
-		if !ok && name != "" {
-			return problemf(http.StatusNotFound, "there is no store named %q", name)
-		}
-		return next(w, r, s.rt.Threads(store))
-	}
+type threadPage struct {
+	Threads    []thread.Head `json:"threads"`
+	NextCursor string        `json:"nextCursor,omitzero"`
 }
 
-func (s *server) listThreads(w http.ResponseWriter, r *http.Request, threads *freshet.Threads) error {
+func (s *server) listThreads(w http.ResponseWriter, r *request, threads *freshet.Threads) error {
 	limit, err := pageLimit(r)
 	if err != nil {
 		return err
 	}
-	var page struct {
-		Threads    []thread.Head `json:"threads"`
-		NextCursor string        `json:"nextCursor,omitzero"`
+	params := r.URL.Query()
+	query := thread.Query{Limit: limit, Cursor: params.Get("cursor"), Running: params.Get("status") == string(thread.Running)}
+	if !query.Running && params.Get("status") != "" {
+		return problemf(http.StatusBadRequest, "status can only be %s", thread.Running)
 	}
-	if page.Threads, page.NextCursor, err = threads.List(r.Context(), thread.Query{Limit: limit, Cursor: r.URL.Query().Get("cursor")}); err != nil {
+	var page threadPage
+	if page.Threads, page.NextCursor, err = threads.List(r.Context(), query); err != nil {
 		return err
 	}
 	return writeJSON(w, http.StatusOK, page)
 }
 
-func (s *server) getThread(w http.ResponseWriter, r *http.Request, threads *freshet.Threads) error {
+func (s *server) getThread(w http.ResponseWriter, r *request, threads *freshet.Threads) error {
 	whole, err := threads.Get(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, whole)
+	return writeJSON(w, http.StatusOK, r.view(whole.Hidden).thread(whole))
 }
 
-func (s *server) deleteThread(w http.ResponseWriter, r *http.Request, threads *freshet.Threads) error {
+func (s *server) deleteThread(w http.ResponseWriter, r *request, threads *freshet.Threads) error {
 	if err := threads.Delete(r.Context(), r.PathValue("id")); err != nil {
 		return err
 	}
@@ -55,7 +49,7 @@ func (s *server) deleteThread(w http.ResponseWriter, r *http.Request, threads *f
 	return nil
 }
 
-func (s *server) getRun(w http.ResponseWriter, r *http.Request, threads *freshet.Threads) error {
+func (s *server) getRun(w http.ResponseWriter, r *request, threads *freshet.Threads) error {
 	run, err := threads.Run(r.Context(), r.PathValue("id"), r.PathValue("runId"))
 	if err != nil {
 		return err
@@ -64,7 +58,7 @@ func (s *server) getRun(w http.ResponseWriter, r *http.Request, threads *freshet
 }
 
 // cancel answers with the latest run's result, whatever ended it.
-func (s *server) cancel(w http.ResponseWriter, r *http.Request, threads *freshet.Threads) error {
+func (s *server) cancel(w http.ResponseWriter, r *request, threads *freshet.Threads) error {
 	run, err := threads.Run(r.Context(), r.PathValue("id"), "")
 	if err != nil {
 		return err
@@ -75,17 +69,17 @@ func (s *server) cancel(w http.ResponseWriter, r *http.Request, threads *freshet
 	return writeProgress(w, r, run)
 }
 
-func writeProgress(w http.ResponseWriter, r *http.Request, run *freshet.Run) error {
+func writeProgress(w http.ResponseWriter, r *request, run *freshet.Run) error {
 	result, err := run.Progress(r.Context())
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, result)
+	return writeJSON(w, http.StatusOK, r.view(run.Hidden).result(result))
 }
 
 // rejoin takes a RunAgentInput by POST so that a stock client can call it. It
 // reads only what that says about the client.
-func (s *server) rejoin(w http.ResponseWriter, r *http.Request, threads *freshet.Threads) error {
+func (s *server) rejoin(w http.ResponseWriter, r *request, threads *freshet.Threads) error {
 	var in agui.Input
 	if r.Method == http.MethodPost {
 		if err := s.readJSON(w, r, &in); err != nil && !errors.Is(err, errNoBody) {
@@ -100,7 +94,7 @@ func (s *server) rejoin(w http.ResponseWriter, r *http.Request, threads *freshet
 	return nil
 }
 
-func (s *server) getMedia(w http.ResponseWriter, r *http.Request, threads *freshet.Threads) error {
+func (s *server) getMedia(w http.ResponseWriter, r *request, threads *freshet.Threads) error {
 	media, err := threads.Media(r.Context(), r.PathValue("id"), r.PathValue("mediaId"))
 	if err != nil {
 		return err
@@ -110,24 +104,8 @@ func (s *server) getMedia(w http.ResponseWriter, r *http.Request, threads *fresh
 	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; media-src 'self'")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "private, max-age=3600")
-	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(media.Data))
+	w.Header().Add("Vary", "Authorization")
+	limitWriting(w, len(media.Data))
+	http.ServeContent(w, r.Request, "", time.Time{}, bytes.NewReader(media.Data))
 	return nil
-}
-
-// MediaURL returns a [freshet.Options.MediaURL] for a server that callers reach
-// at baseURL. stores are those of its [Options].
-func MediaURL(baseURL string, stores map[string]thread.Store) func(freshet.Media) (string, error) {
-	return func(media freshet.Media) (string, error) {
-		return strings.TrimSuffix(baseURL, "/") + media.Path() + storeQuery(stores, media.Store), nil
-	}
-}
-
-// storeQuery is what a thread route needs to look in a store.
-func storeQuery(stores map[string]thread.Store, store thread.Store) string {
-	for name, named := range stores {
-		if named == store {
-			return "?store=" + url.QueryEscape(name)
-		}
-	}
-	return ""
 }

@@ -80,10 +80,11 @@ type service struct {
 
 func newService(listener net.Listener, opts *freshet.Options, stores map[string]thread.Store) *service {
 	s := &service{listener: listener, url: "http://" + listener.Addr().String(), logger: opts.Logger}
-	opts.MediaURL = server.MediaURL(s.url, stores)
+	api := &server.Options{Stores: stores, Logger: opts.Logger}
+	opts.MediaURL = api.MediaURL(s.url)
 	s.rt = freshet.New(opts)
 	s.http = &http.Server{
-		Handler:           server.New(s.rt, &server.Options{Stores: stores, Logger: opts.Logger}),
+		Handler:           server.New(s.rt, api),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(opts.Logger.Handler(), slog.LevelWarn),

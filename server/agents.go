@@ -1,0 +1,100 @@
+package server
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/signature"
+	"github.com/freshet-run/freshet/thread"
+)
+
+func (s *server) withAgent(next func(http.ResponseWriter, *request, *freshet.Agent) error) handler {
+	return func(w http.ResponseWriter, r *request) error {
+		agent := s.rt.Agent(r.PathValue("agent"))
+		if agent == nil {
+			return problemf(http.StatusNotFound, "there is no agent named %q; GET /v1/agents lists them", r.PathValue("agent"))
+		}
+		return next(w, r, agent)
+	}
+}
+
+type agentPage struct {
+	Agents     []agentInfo `json:"agents"`
+	NextCursor string      `json:"nextCursor,omitzero"`
+}
+
+type agentInfo struct {
+	Name        string     `json:"name"`
+	Description string     `json:"description"`
+	Model       string     `json:"model"`
+	Tools       []toolInfo `json:"tools"`
+	Agents      []subagent `json:"agents"`
+	Store       string     `json:"store,omitzero"` // what thread routes need as ?store=
+	Webhook     bool       `json:"webhook"`
+
+	// With a signature.
+	InputSchema jsontext.Value    `json:"inputSchema,omitzero"`
+	Inputs      []signature.Field `json:"inputs,omitempty"`
+	Outputs     []signature.Field `json:"outputs,omitempty"`
+
+	SystemPrompt string `json:"systemPrompt,omitzero"` // for admins
+}
+
+type toolInfo struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Approval    bool   `json:"approval"`
+	Hidden      bool   `json:"hidden"`
+}
+
+type subagent struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+}
+
+func (s *server) listAgents(w http.ResponseWriter, r *request) error {
+	limit, err := pageLimit(r)
+	if err != nil {
+		return err
+	}
+	agents := s.rt.Agents()
+	if cursor := r.URL.Query().Get("cursor"); cursor != "" {
+		first := slices.Index(agents, s.rt.Agent(cursor))
+		if first < 0 {
+			return thread.ErrBadCursor
+		}
+		agents = agents[first:]
+	}
+	var page agentPage
+	if len(agents) > limit {
+		agents, page.NextCursor = agents[:limit], agents[limit].Name
+	}
+	for _, agent := range agents {
+		page.Agents = append(page.Agents, s.describe(r, agent))
+	}
+	return writeJSON(w, http.StatusOK, page)
+}
+
+func (s *server) describe(r *request, agent *freshet.Agent) agentInfo {
+	info := agentInfo{
+		Name: agent.Name, Description: agent.Description, Model: agent.Model.Info().String(),
+		Store: s.opts.storeName(agent.Store), Webhook: agent.Observer != nil,
+	}
+	for _, t := range agent.Tools {
+		info.Tools = append(info.Tools, toolInfo{t.Name, t.Description, t.Approval, t.Hidden})
+	}
+	for _, sub := range agent.Agents {
+		info.Agents = append(info.Agents, subagent{sub.Name, sub.Description})
+	}
+	if sig := agent.Signature; sig != nil {
+		info.InputSchema, info.Inputs = sig.InputSchema(), sig.Inputs
+		info.Outputs = slices.DeleteFunc(slices.Clone(sig.Outputs), func(f signature.Field) bool { return f.Internal })
+	}
+	if r.caller.Admin {
+		info.SystemPrompt = agent.System
+	}
+	return info
+}

@@ -1,0 +1,83 @@
+package server
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/agui"
+)
+
+// A handler may leave its failure to the server to report.
+type handler func(http.ResponseWriter, *request) error
+
+// A route is one row of the API. The mux, the checks on callers and the OpenAPI
+// document are all made from these.
+type route struct {
+	method, path string
+	access       access
+	handle       handler
+	doc          doc // routes without one are not part of the API
+}
+
+const get, post, del = http.MethodGet, http.MethodPost, http.MethodDelete
+
+var methods = []string{get, post, del}
+
+func (s *server) routes() []route {
+	return []route{
+		{get, "/healthz", anyone, health, doc{id: "health", summary: "Tell that the process is up", answer: status{}}},
+		{get, "/readyz", anyone, s.ready, doc{id: "ready", summary: "Tell whether the server can take runs", answer: status{}}},
+		{get, "/openapi.json", anyone, s.openAPI(), doc{id: "describe", summary: "Get this document", media: "application/json"}},
+		{get, "/metrics", admins, s.metrics, doc{id: "metrics", summary: "Get Prometheus metrics", media: "text/plain"}},
+		{get, "/v1/me", users, s.whoAmI, doc{id: "whoAmI", summary: "Tell who the caller is", answer: identity{}}},
+
+		{get, "/v1/agents", users, s.listAgents,
+			doc{id: "listAgents", summary: "List the agents", params: "limit cursor", answer: agentPage{}}},
+		{post, "/v1/agents/{agent}/agui", users, s.withAgent(s.runAGUI),
+			doc{id: "runAGUI", summary: "Run an agent for an AG-UI client", body: agui.Input{}, media: eventStreamType}},
+		{post, "/v1/agents/{agent}/runs", users, s.withAgent(s.runPlain),
+			doc{id: "run", summary: "Run an agent", params: "Idempotency-Key", body: runRequest{}, answer: freshet.Result{}, accepted: runName{}, media: eventStreamType}},
+		{post, "/v1/runs", admins, s.runInline,
+			doc{id: "runInline", summary: "Run an agent that the request defines", params: "Idempotency-Key", body: inlineRequest{}, answer: freshet.Result{}, accepted: runName{}, media: eventStreamType}},
+
+		{get, "/v1/threads", users, s.withThreads(s.listThreads),
+			doc{id: "listThreads", summary: "List threads, most recently updated first", params: "store status limit cursor", answer: threadPage{}}},
+		{get, "/v1/threads/{id}", users, s.withThreads(s.getThread),
+			doc{id: "getThread", summary: "Get a thread with its messages and runs", params: "store", answer: freshet.Thread{}}},
+		{del, "/v1/threads/{id}", users, s.withThreads(s.deleteThread),
+			doc{id: "deleteThread", summary: "Cancel a thread's run and erase the thread", params: "store"}},
+		{get, "/v1/threads/{id}/runs/{runId}", users, s.withThreads(s.getRun),
+			doc{id: "getRun", summary: "Get a run's result, or its progress so far", params: "store", answer: freshet.Result{}}},
+		{get, "/v1/threads/{id}/media/{mediaId}", users, s.withThreads(s.getMedia),
+			doc{id: "getMedia", summary: "Get a file that a tool generated", params: "store", media: "*/*"}},
+		{get, "/v1/threads/{id}/events", users, s.withThreads(s.rejoin),
+			doc{id: "rejoin", summary: "Restore a thread and follow its latest run", params: "store", media: eventStreamType}},
+		{post, "/v1/threads/{id}/events", users, s.withThreads(s.rejoin),
+			doc{id: "rejoinAGUI", summary: "Restore a thread and follow its latest run, for an AG-UI client", params: "store", body: agui.Input{}, media: eventStreamType}},
+		{post, "/v1/threads/{id}/cancel", users, s.withThreads(s.cancel),
+			doc{id: "cancel", summary: "Cancel a thread's run", params: "store", answer: freshet.Result{}}},
+	}
+}
+
+func unknownRoute(mux *http.ServeMux) handler {
+	return func(w http.ResponseWriter, r *request) error {
+		var allowed []string
+		for _, method := range methods {
+			probe := *r.Request
+			probe.Method = method
+			if _, pattern := mux.Handler(&probe); pattern != "/" {
+				allowed = append(allowed, method)
+			}
+		}
+		if allowed != nil {
+			return wrongMethod(w, allowed...)
+		}
+		return problemf(http.StatusNotFound, "there is no route %s", r.URL.Path)
+	}
+}
+
+func wrongMethod(w http.ResponseWriter, allowed ...string) error {
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return problemf(http.StatusMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or "))
+}

@@ -1,0 +1,187 @@
+package server
+
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/jsonx"
+)
+
+// What end users get in place of what they may not see. The cause of a failure
+// can name any address behind the server, so none is passed on.
+const (
+	hiddenArguments = "{}"
+	hiddenResult    = "[hidden]"
+	failedCall      = "Error: the call did not succeed"
+	failedRun       = "the run failed; the server's operator can see why"
+	failedAttempt   = "the model call failed, and is tried again"
+	brokenStream    = "the stream was broken off, but the run may go on; rejoin it"
+)
+
+// A view takes out of one response what an end user may not see. Every event,
+// thread and result passes through one. An admin's view is nil, and changes
+// nothing.
+type view struct {
+	tools []string
+	// calls holds the calls of those tools, and whether the stream is yet to
+	// send their stand-in arguments. It is nil if there are no such tools.
+	calls map[string]bool
+}
+
+func (r *request) view(hidden freshet.Hidden) *view {
+	if r.caller.Admin {
+		return nil
+	}
+	v := &view{tools: hidden.Tools}
+	if len(v.tools) > 0 {
+		v.calls = map[string]bool{}
+		for _, id := range hidden.Calls {
+			v.calls[id] = false
+		}
+	}
+	return v
+}
+
+func (v *view) hidesTool(name string) bool { return slices.Contains(v.tools, name) }
+
+// event changes e and reports whether it may be sent. What e points to is
+// shared with other listeners, so it is copied first.
+func (v *view) event(e *agui.Event) bool {
+	return v == nil || v.calls == nil && e.Delta != "" || v.screen(e)
+}
+
+func (v *view) screen(e *agui.Event) bool {
+	switch e.Type {
+	case agui.ToolCallStart:
+		if v.hidesTool(e.ToolCallName) {
+			v.calls[e.ToolCallID] = true
+		}
+	case agui.ToolCallArgs:
+		if due, hidden := v.calls[e.ToolCallID]; hidden {
+			e.Delta, v.calls[e.ToolCallID] = hiddenArguments, false
+			return due
+		}
+	case agui.ToolCallResult:
+		e.Content = v.answer(e.ToolCallID, e.Content, e.Metadata)
+	case agui.ActivitySnapshot:
+		var progress struct {
+			ToolName string `json:"toolName"`
+		}
+		return v.calls == nil || jsonx.Unmarshal(e.Content.Object, &progress) == nil && !v.hidesTool(progress.ToolName)
+	case agui.MessagesSnapshot:
+		e.Messages = v.messages(e.Messages)
+	case agui.RunFinished:
+		if len(e.Outcome.Interrupts) > 0 {
+			outcome := *e.Outcome
+			outcome.Interrupts, e.Outcome = v.interrupts(outcome.Interrupts), &outcome
+		}
+	case agui.RunError, agui.SubagentError:
+		e.Message = publicError(e.Code, e.Message)
+	case agui.Custom:
+		if e.Name == agui.Retry {
+			e.Value = withoutCause(e.Value)
+		}
+	}
+	return true
+}
+
+// publicError keeps the messages that Freshet words itself, such as a timeout's.
+func publicError(code, message string) string {
+	switch code {
+	case string(freshet.FinishError):
+		return failedRun
+	case "unavailable":
+		return brokenStream
+	}
+	return message
+}
+
+func withoutCause(retry jsontext.Value) jsontext.Value {
+	value := map[string]any{}
+	_ = jsonx.Unmarshal(retry, &value) // the runtime wrote it
+	value["message"] = failedAttempt
+	retry, _ = jsonx.Marshal(value)
+	return retry
+}
+
+// answer screens a call's result. Only a failed one has metadata.
+func (v *view) answer(callID string, content *agui.Content, metadata jsontext.Value) *agui.Content {
+	if metadata != nil {
+		return &agui.Content{Text: failedCall}
+	}
+	if _, hidden := v.calls[callID]; hidden {
+		return &agui.Content{Text: hiddenResult}
+	}
+	return content
+}
+
+func (v *view) messages(messages []agui.Message) []agui.Message {
+	messages = slices.Clone(messages)
+	for i := range messages {
+		m := &messages[i]
+		if m.Role == agui.RoleTool {
+			m.Content = v.answer(m.ToolCallID, m.Content, m.Metadata)
+		}
+		m.ToolCalls = slices.Clone(m.ToolCalls)
+		for j, call := range m.ToolCalls {
+			if v.hidesTool(call.Function.Name) {
+				m.ToolCalls[j].Function.Arguments, v.calls[call.ID] = hiddenArguments, false
+			}
+		}
+	}
+	return messages
+}
+
+func (v *view) interrupts(interrupts []agui.Interrupt) []agui.Interrupt {
+	interrupts = slices.Clone(interrupts)
+	for i, interrupt := range interrupts {
+		if v.hidesTool(interrupt.Metadata.ToolName) {
+			interrupts[i].Metadata.Arguments = jsontext.Value(hiddenArguments)
+		}
+	}
+	return interrupts
+}
+
+// result changes a result, which is made anew for each who asks, and returns it.
+func (v *view) result(result *freshet.Result) *freshet.Result {
+	if v == nil {
+		return result
+	}
+	result.Error = publicError(string(result.FinishReason), result.Error)
+	result.Interrupts, result.Configuration.SystemPrompt = v.interrupts(result.Interrupts), ""
+	if result.Streaming != nil {
+		streaming := *result.Streaming
+		streaming.WebhookURL, result.Streaming = "", &streaming
+	}
+	for i, call := range result.PendingToolCalls {
+		if v.hidesTool(call.Name) {
+			result.PendingToolCalls[i] = freshet.PendingCall{ID: call.ID, Name: call.Name, Arguments: jsontext.Value(hiddenArguments)}
+		}
+	}
+	for _, step := range result.IntermediateSteps {
+		if step.ToolStep == nil {
+			continue
+		}
+		if v.hidesTool(step.ToolName) {
+			step.ToolArgs, step.ToolResult = jsontext.Value(hiddenArguments), hiddenResult
+		}
+		if step.IsError {
+			step.ToolResult = failedCall
+		}
+	}
+	return result
+}
+
+// thread is like result.
+func (v *view) thread(whole *freshet.Thread) *freshet.Thread {
+	if v != nil {
+		whole.Messages = v.messages(whole.Messages)
+		for _, result := range whole.Runs {
+			v.result(result)
+		}
+	}
+	return whole
+}
