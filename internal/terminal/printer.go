@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -26,6 +27,12 @@ type Printer struct {
 	answerOpen bool   // the answer's last line is unfinished
 	field      string // whose line that is
 	speaker    string // the id of the message whose activity line is unfinished
+	breaks     string // the newlines at its end, kept back until more text follows
+
+	// Sub-agents work at once, but are shown a message at a time: while one
+	// has the floor, the events of the others are held.
+	floor string
+	held  []agui.Event
 
 	calls     map[string]*call
 	subagents map[string]subagent
@@ -34,11 +41,12 @@ type Printer struct {
 type call struct {
 	name      string
 	arguments strings.Builder
+	shown     bool // its result is what a sub-agent has just said
 }
 
 type subagent struct {
-	name  string
-	depth int
+	name, callID string
+	depth        int
 }
 
 // NewPrinter returns a printer. The two writers may be the same.
@@ -55,6 +63,44 @@ func (p *Printer) Flush() error { return errors.Join(p.activity.Flush(), p.answe
 
 // Print shows one event. It leaves a run's failure for the caller to report.
 func (p *Printer) Print(event *agui.Event) {
+	if event.IsFinal() {
+		for len(p.held) > 0 {
+			p.yieldFloor()
+		}
+		p.floor = ""
+	}
+	p.take(event)
+	if p.floor == "" {
+		p.yieldFloor()
+	}
+}
+
+func (p *Printer) take(event *agui.Event) {
+	if p.floor != "" && event.SubagentRunID != p.floor {
+		p.held = append(p.held, *event)
+		return
+	}
+	switch event.Type {
+	case agui.TextMessageStart, agui.TextMessageContent, agui.ReasoningMessageContent:
+		p.floor = event.SubagentRunID
+	default:
+		p.floor = ""
+	}
+	p.show(event)
+}
+
+// yieldFloor shows what was held, as far as a message that is still open.
+func (p *Printer) yieldFloor() {
+	for p.floor = ""; p.floor == "" && len(p.held) > 0; {
+		held := p.held
+		p.held = nil
+		for i := range held {
+			p.take(&held[i])
+		}
+	}
+}
+
+func (p *Printer) show(event *agui.Event) {
 	from := event.SubagentRunID
 	switch event.Type {
 	case agui.TextMessageStart:
@@ -79,14 +125,13 @@ func (p *Printer) Print(event *agui.Event) {
 			p.note(from, "→ "+c.name+" "+c.arguments.String())
 		}
 	case agui.ToolCallResult:
-		text := event.Content.String()
-		if c := p.calls[event.ToolCallID]; c != nil {
-			text = c.name + ": " + text
-		}
-		delete(p.calls, event.ToolCallID)
-		p.note(from, "← "+text)
+		p.printResult(event)
 	case agui.SubagentStarted:
-		p.subagents[from] = subagent{event.Name, p.subagents[event.ParentSubagentRunID].depth + 1}
+		p.subagents[from] = subagent{event.Name, event.ParentToolCallID, p.subagents[event.ParentSubagentRunID].depth + 1}
+	case agui.SubagentFinished:
+		if c := p.calls[p.subagents[from].callID]; c != nil {
+			c.shown = true
+		}
 	case agui.ActivitySnapshot:
 		p.note(from, "… "+readDetails(event.Content.Object).Message)
 	case agui.Custom:
@@ -103,11 +148,28 @@ type details struct {
 	Name    string         `json:"name"`
 	Value   jsontext.Value `json:"value"`
 	Append  bool           `json:"append"`
+	DelayMs int            `json:"delayMs"`
+	Failed  bool           `json:"freshet.error"`
 }
 
 func readDetails(value jsontext.Value) (d details) {
 	_ = jsonx.Unmarshal(value, &d) // what is missing is not shown
 	return d
+}
+
+func (p *Printer) printResult(event *agui.Event) {
+	text, failed := event.Content.String(), readDetails(event.Metadata).Failed
+	if c := p.calls[event.ToolCallID]; c != nil {
+		delete(p.calls, event.ToolCallID)
+		if text = c.name + ": " + text; c.shown && !failed {
+			return
+		}
+	}
+	mark := "← "
+	if failed {
+		mark = "✗ "
+	}
+	p.note(event.SubagentRunID, mark+text)
 }
 
 func (p *Printer) printCustom(event *agui.Event) {
@@ -117,20 +179,34 @@ func (p *Printer) printCustom(event *agui.Event) {
 		p.endAnswerLine(from == "")
 		p.note(from, "[starting over: ignore the unfinished answer above]")
 	case agui.Retry:
-		p.note(from, "[retrying: "+d.Message+"]")
+		when := ""
+		if d.DelayMs >= 1000 {
+			when = " in " + (time.Duration(d.DelayMs) * time.Millisecond).Round(time.Second).String()
+		}
+		p.note(from, "[retrying"+when+": "+d.Message+"]")
 	case agui.Notice, agui.Compaction:
 		p.note(from, "["+d.Message+"]")
 	case agui.Field:
-		text := string(d.Value)
-		if d.Append {
-			text = text[1 : len(text)-1]
+		p.printField(from, d)
+	}
+}
+
+// printField prints a field that is not a string, or the next item of a list.
+func (p *Printer) printField(from string, d details) {
+	var items []jsontext.Value
+	if !d.Append || jsonx.Unmarshal(d.Value, &items) != nil {
+		items = []jsontext.Value{d.Value}
+	}
+	id := from + "/" + d.Name
+	for _, item := range items {
+		text := string(item)
+		if item.Kind() == '"' {
+			_ = jsonx.Unmarshal(item, &text) // it reads better without its quotes
 		}
-		_ = jsonx.Unmarshal([]byte(text), &text) // a string reads better without its quotes
-		if d.Append && p.field == d.Name && from == "" {
-			p.say(from, d.Name, d.Name, ", "+text)
+		if d.Append && (p.speaker == id || from == "" && p.field == d.Name) {
+			p.say(from, id, d.Name, ", "+text)
 		} else {
-			p.endActivityLine()
-			p.say(from, d.Name, d.Name, d.Name+": "+text)
+			p.say(from, id, d.Name, d.Name+": "+text)
 		}
 	}
 }
@@ -154,9 +230,12 @@ func (p *Printer) stream(from, messageID, text string) {
 	if p.speaker != messageID {
 		p.endActivityLine()
 		p.endAnswerLine(p.sameScreen)
-		p.speaker, text = messageID, p.label(from)+strings.TrimLeft(text, " \n")
+		p.speaker, p.breaks, text = messageID, "", p.label(from)+strings.TrimLeft(text, " \n")
 	}
-	p.writeActivity(strings.ReplaceAll(Clean(text), "\n", "\n"+strings.Repeat("  ", p.subagents[from].depth)))
+	text = p.breaks + Clean(text)
+	shown := strings.TrimRight(text, "\n")
+	p.breaks = text[len(shown):min(len(shown)+2, len(text))]
+	p.writeActivity(strings.ReplaceAll(shown, "\n", "\n"+strings.Repeat("  ", p.subagents[from].depth)))
 }
 
 // note prints a line of activity.
@@ -193,10 +272,7 @@ func (p *Printer) endActivityLine() {
 }
 
 func (p *Printer) writeActivity(text string) {
-	if p.dim {
-		text = "\x1b[2m" + text + "\x1b[0m"
-	}
-	p.write(p.activity, text)
+	p.write(p.activity, styled(p.dim, faint, text))
 }
 
 // write keeps the two streams in order. A writer remembers its error for Flush.

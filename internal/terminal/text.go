@@ -1,4 +1,4 @@
-// Package terminal shows runs to a person at a terminal.
+// Package terminal shows runs to a person at a terminal, and reads what they type.
 package terminal
 
 import (
@@ -44,4 +44,20 @@ func Is(stream any) bool {
 // Colours reports whether w should get colour.
 func Colours(w io.Writer) bool {
 	return Is(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// The codes of the two styles.
+const bold, faint = "1", "2"
+
+// Faint returns text as w should get it when it is not the answer.
+func Faint(w io.Writer, text string) string { return styled(Colours(w), faint, text) }
+
+// Bold returns text as w should get it to stand out.
+func Bold(w io.Writer, text string) string { return styled(Colours(w), bold, text) }
+
+func styled(colours bool, code, text string) string {
+	if !colours {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
