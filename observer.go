@@ -3,8 +3,10 @@ package freshet
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/thread"
 )
 
 // An Observer follows every run of an agent, across restarts. Package webhook
@@ -25,6 +27,8 @@ type Observer interface {
 // An Observation hears one run for as long as one process writes it. Its
 // methods are called one at a time on the run's own path, and must not wait.
 type Observation interface {
+	// Begin comes before any event, once the start or takeover is stored.
+	Begin()
 	Event(agui.Event)
 	// Close is the last call. Its error is nil after a final event. Otherwise
 	// the run was never stored, or goes on elsewhere.
@@ -57,6 +61,25 @@ func (r *Run) Replay(ctx context.Context) ([]agui.Event, error) {
 		return nil, err
 	}
 	return replayRun(r.ThreadID, run), nil
+}
+
+// ReplaySince returns the [Run.Replay] of each run in the thread that has this
+// run's id and started at or after since, oldest first. There may be several,
+// as clients may repeat an id.
+func (r *Run) ReplaySince(ctx context.Context, since time.Time) (replays [][]agui.Event, err error) {
+	log, err := thread.Open(ctx, r.key.store, r.key.id)
+	if err != nil || !log.Exists() {
+		return nil, err
+	}
+	if err := log.ReadUntil(ctx, func() bool { return log.Runs[0].Started.Before(since) }); err != nil {
+		return nil, err
+	}
+	for _, run := range log.Runs {
+		if run.RunID == r.ID && !run.Started.Before(since) {
+			replays = append(replays, replayRun(r.ThreadID, run))
+		}
+	}
+	return replays, nil
 }
 
 func (r *runner) observe(resumed bool) error {

@@ -72,6 +72,9 @@ func (r *runner) launch(resumed bool, prelude func() error) error {
 	r.mu.Lock()
 	r.rt.changeSlot(r.key, func(s *slot) { s.runner = r })
 	records, err := r.storeLocked()
+	if err == nil && r.feed.observer != nil {
+		r.feed.observer.Begin()
+	}
 	if err == nil && !resumed {
 		r.feed.publish(startedEvent(r.key.id, r.state))
 		r.feed.stored(records)
