@@ -63,6 +63,10 @@ func (r *Run) Replay(ctx context.Context) ([]agui.Event, error) {
 	return replayRun(r.ThreadID, run), nil
 }
 
+// Store returns the store itself, where an observer finds the notes that it
+// left through [Run.Store].
+func (t *Threads) Store() thread.Store { return t.store }
+
 // ReplaySince returns the [Run.Replay] of each run in the thread that has this
 // run's id and started at or after since, oldest first. There may be several,
 // as clients may repeat an id.

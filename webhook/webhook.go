@@ -1,25 +1,62 @@
-// Package webhook posts a run's AG-UI events to a URL.
+// Package webhook posts the AG-UI events of an agent's runs to a URL: in
+// batches, in order, signed, and at least once.
+//
+//	hook, err := webhook.New("https://ops.example/agent-events", &webhook.Options{Secret: secret})
+//	agent.Observer = hook
+//	defer hook.Close(ctx)
+//
+// A run never waits for its webhook. Each batch is kept in the thread's store
+// before it is posted, so delivery outlasts a dead receiver and a crash. A
+// long-lived program calls [Maintain], which takes up what others have left.
 package webhook
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/thread"
 )
 
-// A Webhook is a [freshet.Observer] that delivers to one URL.
+const (
+	// releaseTime is how long a closing webhook goes on storing its outboxes.
+	releaseTime = 3 * time.Second
+	// maxForgotten is how many tallies are kept for runs whose store keeps nothing.
+	maxForgotten = 4096
+)
+
+var errClosed = errors.New("the webhook is closed")
+
+// A Webhook is a [freshet.Observer] that delivers to one URL. It is safe for
+// concurrent use, and agents may share one.
 type Webhook struct {
-	opts     Options
-	receiver *receiver
+	opts      Options
+	receiver  *receiver
+	gate      gate
+	forgotten *lru.Cache[string, tally] // by outbox
+
+	// Closing ends posting first, and storing a little later.
+	posting, storing         context.Context
+	stopPosting, stopStoring context.CancelFunc
+	work                     sync.WaitGroup
+
+	mu        sync.Mutex
+	presences map[thread.Store]*presence
+	adopted   int // senders that sweeps have started
+	closed    bool
 }
 
-// New returns a webhook, or a [*freshet.SettingError]. It opens nothing. opts
-// may be nil.
+// New returns a webhook, or a [*freshet.SettingError]. It opens nothing, and
+// needs no clean-up while it has nothing to deliver. opts may be nil.
 func New(url string, opts *Options) (*Webhook, error) {
-	w := &Webhook{opts: cmp.Or(opts, &Options{}).withDefaults()}
+	w := &Webhook{opts: cmp.Or(opts, &Options{}).withDefaults(), presences: map[thread.Store]*presence{}}
 	var err error
 	if w.receiver, err = newReceiver(url, &w.opts); err != nil {
 		return nil, err
@@ -27,13 +64,135 @@ func New(url string, opts *Options) (*Webhook, error) {
 	if err := w.opts.check(); err != nil {
 		return nil, err
 	}
+	w.gate.slots, w.gate.probeInterval = make(chan struct{}, maxRequests), w.opts.RetryDelay/2
+	w.forgotten, _ = lru.New[string, tally](maxForgotten) // it fails only for a size below 1
+	w.storing, w.stopStoring = context.WithCancel(context.Background())
+	w.posting, w.stopPosting = context.WithCancel(w.storing)
 	return w, nil
 }
 
 // Observe implements [freshet.Observer].
-func (w *Webhook) Observe(context.Context, *freshet.Run, []agui.Event) (freshet.Observation, error) {
-	return nil, errors.New("webhook delivery is not built yet")
+func (w *Webhook) Observe(ctx context.Context, run *freshet.Run, past []agui.Event) (freshet.Observation, error) {
+	s := w.newSender(run.Store(), marker{origin: originOf(run), Observed: time.Now()}, newEpoch(""))
+	s.run, s.past = run, past
+	if err := w.launch(ctx, s); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
-// Report implements [freshet.Observer].
-func (w *Webhook) Report(context.Context, *freshet.Run) *freshet.Streaming { return nil }
+func originOf(run *freshet.Run) origin {
+	return origin{ThreadID: run.ThreadID, RunID: run.ID, Agent: run.Agent}
+}
+
+func (w *Webhook) newSender(store thread.Store, m marker, epoch string) *sender {
+	s := &sender{
+		hook: w, marker: m, outbox: outbox{store: store, prefix: m.outbox(), epoch: epoch},
+		queue: queue{joins: w.opts.Level != Verbose, wake: make(chan struct{}, 1)},
+		begun: make(chan struct{}), closed: make(chan struct{}), done: make(chan struct{}),
+		reports: make(chan chan tally), hurry: make(chan struct{}, 1),
+	}
+	s.stream = stream{opts: &w.opts, head: &s.outbox.head, held: map[pieceID]*heldPiece{}}
+	return s
+}
+
+// launch stores a sender's marker and starts its goroutine.
+func (w *Webhook) launch(ctx context.Context, s *sender) error {
+	if err := w.enter(s); err != nil {
+		return err
+	}
+	s.marker.Owner, s.marker.Until = s.presence.id, time.Now().Add(w.opts.HeartbeatTimeout)
+	if err := s.marker.put(ctx, s.outbox.store, s.outbox.epoch); err != nil {
+		w.leave(s)
+		return fmt.Errorf("%w: %w", thread.ErrStore, err)
+	}
+	go func() {
+		defer w.leave(s)
+		s.work(w.storing)
+	}()
+	return nil
+}
+
+func (w *Webhook) enter(s *sender) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return errClosed
+	}
+	w.work.Add(1)
+	s.posting, s.stop = context.WithCancel(w.posting)
+	s.presence = w.presenceOnLocked(s.outbox.store)
+	s.presence.senders[s.outbox.epoch] = s
+	if s.adopted {
+		w.adopted++
+	}
+	return nil
+}
+
+func (w *Webhook) leave(s *sender) {
+	s.stop()
+	s.queue.abandon()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	p := s.presence
+	if p.writers[s.outbox.prefix] == s {
+		delete(p.writers, s.outbox.prefix)
+	}
+	if delete(p.senders, s.outbox.epoch); len(p.senders) == 0 {
+		delete(w.presences, s.outbox.store)
+		close(p.gone)
+	}
+	if s.adopted {
+		w.adopted--
+	}
+	close(s.done)
+	w.work.Done()
+}
+
+// writerOf returns the sender that writes an outbox in this process, or nil.
+func (w *Webhook) writerOf(store thread.Store, of origin) *sender {
+	outbox := of.outbox()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p := w.presences[store]; p != nil {
+		return p.writers[outbox]
+	}
+	return nil
+}
+
+// Wait returns how far a run's delivery has got once this process has no more
+// to do for it, because it is delivered or parked, or once ctx ends.
+func (w *Webhook) Wait(ctx context.Context, run *freshet.Run) *freshet.Streaming {
+	if s := w.writerOf(run.Store(), originOf(run)); s != nil {
+		select {
+		case <-s.done:
+		case <-ctx.Done():
+		}
+	}
+	return w.Report(context.WithoutCancel(ctx), run)
+}
+
+// Close waits until all that is under way is delivered or parked. If ctx ends
+// first, it stores the rest for a sweep to take up at once, which takes at most
+// three seconds more, and returns ctx's error. Call it after the runtime's
+// Shutdown and before closing the store: afterwards the agent starts no run.
+func (w *Webhook) Close(ctx context.Context) error {
+	w.mu.Lock()
+	w.closed = true
+	w.mu.Unlock()
+	defer w.stopStoring()
+	idle := make(chan struct{})
+	go func() {
+		w.work.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+		return nil
+	case <-ctx.Done():
+	}
+	w.stopPosting()
+	defer time.AfterFunc(releaseTime, w.stopStoring).Stop()
+	<-idle
+	return ctx.Err()
+}

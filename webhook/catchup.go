@@ -1,0 +1,129 @@
+package webhook
+
+import (
+	"slices"
+	"time"
+
+	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/jsonx"
+)
+
+// catchUp adds whatever the replay of a run has that the stream lacks, and
+// takes back what the stream has that the log never will.
+func (s *stream) catchUp(replay []agui.Event) {
+	clear(s.held)
+	switch started := replay[0].Timestamp; {
+	case started < s.Cursor.Started, started == s.Cursor.Started && s.Cursor.Ended:
+		return
+	case started > s.Cursor.Started:
+		s.abandon()
+		s.add(&replay[0])
+	}
+	s.withdraw(replay)
+
+	unsent, skip := replay[1:], s.Cursor.Records
+	for i := 1; i < len(replay) && skip > 0; i++ {
+		if isRecord(&replay[i]) {
+			unsent, skip = replay[i+1:], skip-1
+		}
+	}
+	begun := map[pieceID]*remainder{}
+	for _, p := range s.Cursor.Pieces {
+		begun[p.pieceID] = &remainder{skip: p.Sent}
+	}
+	for _, e := range unsent {
+		if rest := begun[pieceOf(&e).pieceID]; rest != nil {
+			s.complete(rest, e)
+		} else {
+			s.add(&e)
+		}
+	}
+}
+
+// abandon ends an unfinished run of which the log says nothing any more.
+func (s *stream) abandon() {
+	if s.Cursor.Started != 0 && !s.Cursor.Ended {
+		clear(s.held)
+		s.add(&agui.Event{
+			Type: agui.RunError, Timestamp: time.Now().UnixMilli(), Code: "unavailable",
+			Message: "the rest of the run is not known: its thread is no longer stored",
+		})
+	}
+}
+
+// withdraw closes the open steps, and closes and discards the pieces that are
+// not in the log.
+func (s *stream) withdraw(replay []agui.Event) {
+	messageOf, messages := map[pieceID]string{}, map[string]bool{}
+	for i := range replay {
+		if p := pieceOf(&replay[i]); p.Kind != "" && p.Message != "" {
+			messageOf[p.pieceID], messages[p.Message] = p.Message, true
+		}
+	}
+	var gone discard
+	kept := map[pieceID]bool{}
+	for _, p := range s.Cursor.Pieces {
+		switch {
+		case messageOf[p.pieceID] == p.Message: // a later turn may have used a lost call's id
+			kept[p.pieceID] = true
+		case !messages[p.Message] && !slices.Contains(gone.MessageIDs, p.Message):
+			gone.MessageIDs = append(gone.MessageIDs, p.Message)
+		case messages[p.Message] && p.Kind == agui.ToolCallArgs:
+			gone.ToolCallIDs = append(gone.ToolCallIDs, p.ID)
+		}
+	}
+
+	now := time.Now().UnixMilli()
+	for _, end := range slices.Backward(slices.Clone(s.Cursor.Owed)) {
+		if end.Timestamp = now; !kept[pieceOf(&end).pieceID] {
+			s.Generated++
+			s.send(&end)
+		}
+	}
+	if len(gone.MessageIDs)+len(gone.ToolCallIDs) > 0 {
+		value, _ := jsonx.Marshal(gone) // strings cannot fail
+		s.add(&agui.Event{Type: agui.Custom, Timestamp: now, Name: agui.Discard, Value: value})
+	}
+}
+
+// A remainder is what is left to send of a piece that was begun.
+type remainder struct {
+	skip   int          // of what the replay has yet to show
+	starts []agui.Event // to open it again, if anything is left
+}
+
+// complete sends as much of a replayed event as has not been sent.
+func (s *stream) complete(rest *remainder, e agui.Event) {
+	switch end := endOf[e.Type]; {
+	case end != "":
+		if s.Cursor.owed(end, &e) < 0 {
+			rest.starts = append(rest.starts, e)
+		}
+		return
+	case e.IsDelta():
+		text := []rune(e.Delta)
+		n := min(rest.skip, len(text))
+		rest.skip, e.Delta = rest.skip-n, string(text[n:])
+		// A call that has ended stays so: to open it again replaces its arguments.
+		if e.Delta == "" || e.Type == agui.ToolCallArgs && rest.starts != nil {
+			return
+		}
+		s.sendAll(rest.starts)
+		rest.starts = nil
+	case e.Type == agui.Custom:
+		f := valueOf[field](&e)
+		items := f.items()
+		if len(items) <= rest.skip {
+			return
+		}
+		f.Append = true
+		f.Value, _ = jsonx.Marshal(items[rest.skip:]) // it was JSON a moment ago
+		e.Value, _ = jsonx.Marshal(f)
+	default:
+		if rest.starts = nil; s.Cursor.owed(e.Type, &e) < 0 {
+			return
+		}
+	}
+	s.Generated++
+	s.send(&e)
+}

@@ -1,0 +1,159 @@
+package webhook
+
+import (
+	"slices"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/jsonx"
+)
+
+// A cursor says where the numbered events stand against the run's log, so that
+// another process can go on from there.
+//
+// Some events follow from a record, and come in the log's order: those are
+// just counted. A model's turn is streamed before it is stored, and may never
+// be. So its pieces are listed, until a later record of the same agent shows
+// that the turn is settled. This keeps a cursor small however long its run is.
+type cursor struct {
+	// Started tells apart runs that share an id. It is 0 before the first.
+	Started int64 `json:"started,omitzero"`
+	Ended   bool  `json:"ended,omitzero"`
+	Records int   `json:"records,omitzero"`
+
+	Pieces []piece `json:"pieces,omitempty"`
+	// Owed holds the end event of everything that is open.
+	Owed []agui.Event `json:"owed,omitempty"`
+	// LostCalls says that some call was sent and then discarded.
+	LostCalls bool `json:"lostCalls,omitzero"`
+}
+
+// A piece is a message, a call or a typed field that is not text.
+type piece struct {
+	pieceID
+	Message    string `json:"message"` // that it is, or is part of
+	Invocation string `json:"invocation,omitzero"`
+	// Sent counts characters, since storing text can change its bytes, or the
+	// items of an array.
+	Sent int `json:"sent"`
+}
+
+type pieceID struct {
+	Kind agui.EventType `json:"kind"` // the type of the events that carry its content
+	ID   string         `json:"id"`
+}
+
+// endOf gives the type of event that closes what each type opens.
+var endOf = map[agui.EventType]agui.EventType{
+	agui.StepStarted:           agui.StepFinished,
+	agui.TextMessageStart:      agui.TextMessageEnd,
+	agui.ReasoningStart:        agui.ReasoningEnd,
+	agui.ReasoningMessageStart: agui.ReasoningMessageEnd,
+	agui.ToolCallStart:         agui.ToolCallEnd,
+}
+
+// pieceOf returns the piece that an event is about, with as much Sent as the
+// event carries. Its Kind is empty if there is none.
+func pieceOf(e *agui.Event) piece {
+	p := piece{Message: e.MessageID, Invocation: e.SubagentRunID, Sent: utf8.RuneCountInString(e.Delta)}
+	switch e.Type {
+	case agui.TextMessageStart, agui.TextMessageContent, agui.TextMessageEnd:
+		p.pieceID = pieceID{agui.TextMessageContent, e.MessageID}
+	case agui.ReasoningStart, agui.ReasoningMessageStart, agui.ReasoningMessageContent, agui.ReasoningMessageEnd, agui.ReasoningEnd:
+		p.pieceID = pieceID{agui.ReasoningMessageContent, e.MessageID}
+	case agui.ToolCallStart, agui.ToolCallArgs, agui.ToolCallEnd:
+		p.pieceID, p.Message = pieceID{agui.ToolCallArgs, e.ToolCallID}, e.ParentMessageID
+	case agui.Custom:
+		if e.Name == agui.Field {
+			f := valueOf[field](e)
+			p.pieceID, p.Message, p.Sent = pieceID{agui.Custom, f.MessageID + "/" + f.Name}, f.MessageID, len(f.items())
+		}
+	}
+	return p
+}
+
+// A field is the value of a freshet.field event.
+type field struct {
+	Append    bool           `json:"append"`
+	MessageID string         `json:"messageId"`
+	Name      string         `json:"name"`
+	Value     jsontext.Value `json:"value"`
+}
+
+// items returns the items of an array, or any other value as one item.
+func (f field) items() (items []jsontext.Value) {
+	if jsonx.Unmarshal(f.Value, &items) != nil {
+		return []jsontext.Value{f.Value}
+	}
+	return items
+}
+
+// A discard is the value of a freshet.discard event.
+type discard struct {
+	MessageIDs  []string `json:"messageIds"`
+	ToolCallIDs []string `json:"toolCallIds,omitempty"`
+}
+
+func valueOf[T any](e *agui.Event) (value T) {
+	_ = jsonx.Unmarshal(e.Value, &value) // the runtime wrote it
+	return value
+}
+
+// isRecord reports whether an event has exactly one counterpart in a replay,
+// in the same order. A snapshot of the state may have none, and can be repeated.
+func isRecord(e *agui.Event) bool {
+	switch e.Type {
+	case agui.ToolCallResult, agui.StateDelta, agui.SubagentStarted, agui.SubagentFinished, agui.SubagentError:
+		return true
+	}
+	return false
+}
+
+// heard notes an event of the run, whether or not it is sent.
+func (c *cursor) heard(e *agui.Event) {
+	switch {
+	case e.Type == agui.RunStarted:
+		*c = cursor{Started: e.Timestamp}
+	case e.IsFinal():
+		*c = cursor{Started: c.Started, Ended: true}
+	case isRecord(e):
+		c.Records++
+		c.Pieces = slices.DeleteFunc(c.Pieces, func(p piece) bool { return p.Invocation == e.SubagentRunID })
+	case e.Type == agui.Custom && e.Name == agui.Discard:
+		d := valueOf[discard](e)
+		c.Pieces = slices.DeleteFunc(c.Pieces, func(p piece) bool {
+			isCall := p.Kind == agui.ToolCallArgs
+			gone := slices.Contains(d.MessageIDs, p.Message) || isCall && slices.Contains(d.ToolCallIDs, p.ID)
+			c.LostCalls = c.LostCalls || gone && isCall
+			return gone
+		})
+	}
+}
+
+// sent notes an event that was numbered.
+func (c *cursor) sent(e *agui.Event) {
+	if p := pieceOf(e); p.Kind != "" {
+		if i := slices.IndexFunc(c.Pieces, func(known piece) bool { return known.pieceID == p.pieceID }); i >= 0 {
+			c.Pieces[i].Sent += p.Sent
+		} else {
+			c.Pieces = append(c.Pieces, p)
+		}
+	}
+	if e.IsDelta() {
+		return
+	}
+	if end := endOf[e.Type]; end != "" {
+		c.Owed = append(c.Owed, agui.Event{Type: end, SubagentRunID: e.SubagentRunID, StepName: e.StepName, MessageID: e.MessageID, ToolCallID: e.ToolCallID})
+	} else if i := c.owed(e.Type, e); i >= 0 {
+		c.Owed = slices.Delete(c.Owed, i, i+1)
+	}
+}
+
+// owed finds the end event of that type for what e is about, or returns -1.
+func (c *cursor) owed(end agui.EventType, e *agui.Event) int {
+	return slices.IndexFunc(c.Owed, func(o agui.Event) bool {
+		return o.Type == end && o.SubagentRunID == e.SubagentRunID && o.StepName == e.StepName && o.MessageID == e.MessageID && o.ToolCallID == e.ToolCallID
+	})
+}

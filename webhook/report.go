@@ -1,0 +1,69 @@
+package webhook
+
+import (
+	"context"
+	"time"
+
+	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/internal/httpx"
+	"github.com/freshet-run/freshet/thread"
+)
+
+// reportTimeout keeps a store that is away from holding up a result.
+const reportTimeout = 2 * time.Second
+
+// Report implements [freshet.Observer]. The status is "delivered",
+// "delivering", "retrying: REASON" or "parked: REASON". It is "unknown" if
+// nothing is on record, as for a run from before the agent had a webhook.
+func (w *Webhook) Report(ctx context.Context, run *freshet.Run) *freshet.Streaming {
+	return w.report(ctx, run.Store(), originOf(run))
+}
+
+func (w *Webhook) report(ctx context.Context, store thread.Store, of origin) *freshet.Streaming {
+	t := w.tallyOf(ctx, store, of)
+	report := &freshet.Streaming{
+		Enabled: true, StreamingConfigured: true, WebhookURL: httpx.Display(w.receiver.url), ThreadID: of.ThreadID, RunID: of.RunID,
+		EventsGenerated: t.Generated, AGUIEventsGenerated: t.Numbered, EventsDelivered: t.Delivered, EventsPending: t.pending(), Status: t.status(),
+	}
+	for _, group := range w.opts.Events {
+		report.EventsToStream = append(report.EventsToStream, string(group))
+	}
+	return report
+}
+
+// tallyOf returns the zero tally if there is none to be had.
+func (w *Webhook) tallyOf(ctx context.Context, store thread.Store, of origin) tally {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	if s := w.writerOf(store, of); s != nil {
+		reply := make(chan tally, 1)
+		select {
+		case s.reports <- reply:
+			return <-reply
+		case <-s.done:
+		case <-ctx.Done():
+			return tally{}
+		}
+	}
+	if _, latest, err := readHeads(ctx, store, of.outbox()); err != nil {
+		return tally{}
+	} else if latest != nil {
+		return latest.tally
+	}
+	t, _ := w.forgotten.Peek(of.outbox())
+	return t
+}
+
+func (t *tally) status() string {
+	switch {
+	case t.Cursor.Started == 0:
+		return "unknown"
+	case t.finished():
+		return "delivered"
+	case t.Failure == "":
+		return "delivering"
+	case t.Parked:
+		return "parked: " + t.Failure
+	}
+	return "retrying: " + t.Failure
+}
