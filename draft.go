@@ -85,7 +85,7 @@ func (d *draft) writeCall(delta llm.Delta) {
 		}
 		call.event = &agui.Event{Type: agui.ToolCallArgs, ToolCallID: call.id, SubagentRunID: d.invocation}
 		d.calls = append(d.calls, call)
-		d.send(agui.Event{Type: agui.ToolCallStart, ToolCallID: call.id, ToolCallName: call.name, ParentMessageID: d.id})
+		d.send(&agui.Event{Type: agui.ToolCallStart, ToolCallID: call.id, ToolCallName: call.name, ParentMessageID: d.id})
 	}
 	if call := d.calls[delta.Call]; delta.Text != "" {
 		call.arguments.WriteString(delta.Text)
@@ -111,7 +111,8 @@ func (d *draft) writeText(name, text string) {
 func (d *draft) writeValue(name string, value jsontext.Value, more bool) {
 	d.closeMessage()
 	event := customEvent(agui.Field, map[string]any{"messageId": d.id, "name": name, "value": value, "append": more})
-	d.values = append(d.values, d.send(*event))
+	d.values = append(d.values, event)
+	d.send(event)
 }
 
 // open closes the open message and opens the one whose deltas are of that kind.
@@ -119,10 +120,10 @@ func (d *draft) writeValue(name string, value jsontext.Value, more bool) {
 func (d *draft) open(kind agui.EventType, id string, metadata jsontext.Value) {
 	d.closeMessage()
 	if kind == agui.TextMessageContent {
-		d.send(agui.Event{Type: agui.TextMessageStart, MessageID: id, Role: agui.RoleAssistant, Metadata: metadata})
+		d.send(&agui.Event{Type: agui.TextMessageStart, MessageID: id, Role: agui.RoleAssistant, Metadata: metadata})
 	} else {
-		d.send(agui.Event{Type: agui.ReasoningStart, MessageID: id})
-		d.send(agui.Event{Type: agui.ReasoningMessageStart, MessageID: id, Role: agui.RoleReasoning})
+		d.send(&agui.Event{Type: agui.ReasoningStart, MessageID: id})
+		d.send(&agui.Event{Type: agui.ReasoningMessageStart, MessageID: id, Role: agui.RoleReasoning})
 	}
 	d.current = &agui.Event{Type: kind, MessageID: id, SubagentRunID: d.invocation}
 }
@@ -131,10 +132,10 @@ func (d *draft) closeMessage() {
 	switch {
 	case d.current == nil:
 	case d.current.Type == agui.TextMessageContent:
-		d.send(agui.Event{Type: agui.TextMessageEnd, MessageID: d.current.MessageID})
+		d.send(&agui.Event{Type: agui.TextMessageEnd, MessageID: d.current.MessageID})
 	default:
-		d.send(agui.Event{Type: agui.ReasoningMessageEnd, MessageID: d.current.MessageID})
-		d.send(agui.Event{Type: agui.ReasoningEnd, MessageID: d.current.MessageID})
+		d.send(&agui.Event{Type: agui.ReasoningMessageEnd, MessageID: d.current.MessageID})
+		d.send(&agui.Event{Type: agui.ReasoningEnd, MessageID: d.current.MessageID})
 	}
 	d.current = nil
 }
@@ -147,18 +148,17 @@ func (d *draft) end() {
 	}
 	d.closeMessage()
 	for _, call := range d.calls {
-		d.send(agui.Event{Type: agui.ToolCallEnd, ToolCallID: call.id})
+		d.send(&agui.Event{Type: agui.ToolCallEnd, ToolCallID: call.id})
 	}
 	d.ended = true
 }
 
-func (d *draft) send(event agui.Event) *agui.Event {
+func (d *draft) send(event *agui.Event) {
 	if event.Timestamp, event.SubagentRunID = d.time, d.invocation; d.time == 0 {
 		now := time.Now()
 		event.Timestamp, d.began = now.UnixMilli(), cmp.Or(d.began, now)
 	}
-	d.emit(item{event: &event})
-	return &event
+	d.emit(item{event: event})
 }
 
 // item returns what has been written so far.

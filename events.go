@@ -16,9 +16,9 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-func stamped(event agui.Event) *agui.Event {
+func stamped(event *agui.Event) *agui.Event {
 	event.Timestamp = time.Now().UnixMilli()
-	return &event
+	return event
 }
 
 func startedEvent(threadID string, run *thread.Run) *agui.Event {
@@ -26,49 +26,49 @@ func startedEvent(threadID string, run *thread.Run) *agui.Event {
 }
 
 func snapshotEvent(messages []agui.Message) *agui.Event {
-	return stamped(agui.Event{Type: agui.MessagesSnapshot, Messages: messages})
+	return stamped(&agui.Event{Type: agui.MessagesSnapshot, Messages: messages})
 }
 
 func stateEvent(state jsontext.Value) *agui.Event {
-	return stamped(agui.Event{Type: agui.StateSnapshot, Snapshot: state})
+	return stamped(&agui.Event{Type: agui.StateSnapshot, Snapshot: state})
 }
 
 func customEvent(name string, value map[string]any) *agui.Event {
 	data, _ := json.Marshal(value, jsonx.Lenient, json.Deterministic(true)) // strings and numbers cannot fail
-	return stamped(agui.Event{Type: agui.Custom, Name: name, Value: data})
+	return stamped(&agui.Event{Type: agui.Custom, Name: name, Value: data})
 }
 
 // recordEvent returns the event that follows from a record's being stored, or
 // nil. A turn has none: it was streamed as it was written.
 func recordEvent(record thread.Record) *agui.Event {
-	var event agui.Event
+	var event *agui.Event
 	switch enter, leave := record.Enter, record.Leave; {
 	case record.Result != nil:
 		m := transcript.Result(record.Result.Message)
-		event = agui.Event{Type: agui.ToolCallResult, MessageID: m.ID, ToolCallID: m.ToolCallID, Role: m.Role, Content: m.Content, Metadata: m.Metadata}
+		event = &agui.Event{Type: agui.ToolCallResult, MessageID: m.ID, ToolCallID: m.ToolCallID, Role: m.Role, Content: m.Content, Metadata: m.Metadata}
 	case record.State != nil && record.State.Patch != nil:
-		event = agui.Event{Type: agui.StateDelta, Patch: record.State.Patch}
+		event = &agui.Event{Type: agui.StateDelta, Patch: record.State.Patch}
 	case record.State != nil:
-		event = agui.Event{Type: agui.StateSnapshot, Snapshot: record.State.Value}
+		event = &agui.Event{Type: agui.StateSnapshot, Snapshot: record.State.Value}
 	case enter != nil:
-		event = agui.Event{
+		event = &agui.Event{
 			Type: agui.SubagentStarted, Name: enter.Agent, Description: enter.Description,
 			ParentSubagentRunID: enter.Parent, ParentToolCallID: enter.CallID, ParentMessageID: enter.MessageID,
 		}
 	case leave == nil:
 		return nil
 	case leave.Error != "":
-		event = agui.Event{Type: agui.SubagentError, Message: leave.Error, Code: leave.Reason}
+		event = &agui.Event{Type: agui.SubagentError, Message: leave.Error, Code: leave.Reason}
 	case FinishReason(leave.Reason) == FinishInterrupt:
-		event = agui.Event{Type: agui.SubagentFinished, Outcome: &agui.Outcome{Type: agui.Suspended}}
+		event = &agui.Event{Type: agui.SubagentFinished, Outcome: &agui.Outcome{Type: agui.Suspended}}
 		for _, interrupt := range leave.Interrupts {
 			event.Outcome.InterruptIDs = append(event.Outcome.InterruptIDs, interrupt.ID)
 		}
 	default:
-		event = agui.Event{Type: agui.SubagentFinished, Outcome: &agui.Outcome{Type: agui.Success}, Result: leave.Output}
+		event = &agui.Event{Type: agui.SubagentFinished, Outcome: &agui.Outcome{Type: agui.Success}, Result: leave.Output}
 	}
 	event.Timestamp, event.SubagentRunID = record.Time, record.Invocation
-	return new(event)
+	return event
 }
 
 // emitRecord streams a stored record as if it were happening.
@@ -145,5 +145,5 @@ func brokenOff(err error) *agui.Event {
 	if errors.Is(err, ErrTooSlow) {
 		code = "too_slow"
 	}
-	return stamped(agui.Event{Type: agui.RunError, Message: err.Error(), Code: code})
+	return stamped(&agui.Event{Type: agui.RunError, Message: err.Error(), Code: code})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
 )
@@ -109,6 +110,13 @@ func (h *host) Remember(note string) error {
 	return h.commit(thread.Record{Call: &thread.Call{ID: h.job.ID, Definition: h.job.Started.Definition, Note: note}})
 }
 
+func (h *host) Spent(origin llm.Origin, usage *llm.Usage) {
+	_ = h.whileOpen(func() error { // the run may have ended, and with it the count
+		h.inv.addLocked(thread.Record{Spend: &thread.Spend{Origin: origin, Usage: usage}})
+		return nil
+	})
+}
+
 func (h *host) Progress(progress tool.Progress) {
 	content, err := jsonx.Marshal(struct {
 		ToolCallID string `json:"toolCallId"`
@@ -119,7 +127,7 @@ func (h *host) Progress(progress tool.Progress) {
 		return // a NaN is no progress
 	}
 	_ = h.whileOpen(func() error { // too late is no harm
-		h.inv.publish(stamped(agui.Event{Type: agui.ActivitySnapshot, MessageID: h.job.ID + "-progress", ActivityType: agui.ProgressActivity, Content: &agui.Content{Object: content}}))
+		h.inv.publish(stamped(&agui.Event{Type: agui.ActivitySnapshot, MessageID: h.job.ID + "-progress", ActivityType: agui.ProgressActivity, Content: &agui.Content{Object: content}}))
 		return nil
 	})
 }

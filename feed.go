@@ -124,7 +124,7 @@ func (s *scope) beginStep(name string) {
 }
 
 func (s *scope) stepEvent(kind agui.EventType) *agui.Event {
-	return stamped(agui.Event{Type: kind, StepName: s.step, SubagentRunID: s.invocation})
+	return stamped(&agui.Event{Type: kind, StepName: s.step, SubagentRunID: s.invocation})
 }
 
 // end closes all that is open in the scope.

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,11 +13,6 @@ import (
 
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
-
-// pooledBytes is the largest buffer worth keeping for the next request.
-const pooledBytes = 1 << 20
-
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 var errNoBody = problemf(http.StatusBadRequest, "the request has no body; send a JSON object")
 
@@ -30,12 +24,8 @@ func (s *server) readJSON(w http.ResponseWriter, r *request, v any, opts ...json
 	if r.ContentLength > s.opts.Limits.MaxBodyBytes {
 		return tooLarge()
 	}
-	buf := buffers.Get().(*bytes.Buffer)
-	defer func() {
-		if buf.Reset(); buf.Cap() <= pooledBytes {
-			buffers.Put(buf)
-		}
-	}()
+	buf := jsonx.NewBuffer()
+	defer jsonx.Recycle(buf)
 	if _, err := buf.ReadFrom(http.MaxBytesReader(w, r.Body, s.opts.Limits.MaxBodyBytes)); err != nil {
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			return tooLarge()

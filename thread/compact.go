@@ -1,6 +1,8 @@
 package thread
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"slices"
 	"sort"
 	"unicode/utf8"
@@ -21,8 +23,23 @@ const oldResultBytes = 256
 // TextTokens estimates the tokens in text: four ASCII characters, or one
 // Chinese character, to a token.
 func TextTokens(text string) int {
-	runes := utf8.RuneCountInString(text)
-	return (runes + (len(text)-runes)*3/2 + 3) / 4
+	extra := continuationBytes(text)
+	return (len(text) + extra/2 + 3) / 4
+}
+
+// continuationBytes counts the bytes that do not start a character. It takes
+// eight at a time, because every request is measured whole.
+func continuationBytes(text string) (n int) {
+	for ; len(text) >= 8; text = text[8:] {
+		word := binary.LittleEndian.Uint64([]byte(text[:8]))
+		n += bits.OnesCount64(word &^ (word << 1) & 0x8080808080808080)
+	}
+	for i := range len(text) {
+		if !utf8.RuneStart(text[i]) {
+			n++
+		}
+	}
+	return n
 }
 
 // Tokens estimates the tokens that groups of the context's messages take.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/go-json-experiment/json"
 
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
@@ -235,11 +236,11 @@ func (l *Log) Commit(ctx context.Context) ([]Record, error) {
 	if n := len(l.checkpoints); n > 0 {
 		b.Base = l.checkpoints[n-1].Base
 	}
-	data, err := jsonx.Marshal(b)
-	if err != nil {
+	buf := jsonx.NewBuffer()
+	if err := json.MarshalWrite(buf, b, jsonx.Lenient); err != nil {
 		return nil, err
 	}
-	if err := l.append(ctx, Entry{b.seq, data}, l.head()); err != nil {
+	if err := l.append(ctx, Entry{b.seq, buf.Bytes()}, l.head(), func() { jsonx.Recycle(buf) }); err != nil {
 		return nil, err
 	}
 	l.batches, l.seq, l.staged = append(l.batches, b), b.seq, nil
@@ -262,12 +263,14 @@ func (l *Log) head() *Head {
 	return head
 }
 
-func (l *Log) append(ctx context.Context, entry Entry, head *Head) error {
+// append calls recycle if the store is sure to be done with the entry's bytes.
+func (l *Log) append(ctx context.Context, entry Entry, head *Head, recycle func()) error {
 	// A large entry takes a while even on a store that is well.
 	ctx, cancel := context.WithTimeout(ctx, 2*commitPatience+time.Duration(len(entry.Data)>>20)*time.Second)
 	defer cancel()
 	err := l.store.Append(ctx, l.ID, entry, head)
 	if err == nil {
+		recycle()
 		return nil
 	}
 	// An append that failed may have landed, and then its repeat conflicts

@@ -2,6 +2,9 @@
 package jsonx
 
 import (
+	"bytes"
+	"sync"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -21,4 +24,18 @@ func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, Lenien
 func AppendString(dst []byte, s string) []byte {
 	dst, _ = jsontext.AppendQuote(dst, s) // the only error is invalid UTF-8, which it has replaced
 	return dst
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// NewBuffer returns an empty buffer. A conversation passes through several on
+// its way, and reusing them spares the collector most of a run's garbage.
+func NewBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
+
+// Recycle takes back a buffer that nothing refers to any more.
+func Recycle(buf *bytes.Buffer) {
+	const largest = 4 << 20 // a rare huge one is not worth keeping
+	if buf.Reset(); buf.Cap() <= largest {
+		buffers.Put(buf)
+	}
 }

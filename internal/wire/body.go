@@ -12,15 +12,10 @@ import (
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
-// maxPooledBytes keeps a rare huge request from staying in the pool.
-const maxPooledBytes = 4 << 20
-
-var bodyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
 // setBody gives a request v as its JSON body. The caller calls release when
 // the response has begun.
 func setBody(request *http.Request, v any) (release func(), err error) {
-	b := &body{buffer: bodyBuffers.Get().(*bytes.Buffer), users: 1}
+	b := &body{buffer: jsonx.NewBuffer(), users: 1}
 	if err := json.MarshalWrite(b.buffer, v, jsonx.Lenient); err != nil {
 		b.release()
 		return nil, err
@@ -60,10 +55,7 @@ func (b *body) release() {
 	if b.users--; b.users > 0 {
 		return
 	}
-	if b.buffer.Cap() <= maxPooledBytes {
-		b.buffer.Reset()
-		bodyBuffers.Put(b.buffer)
-	}
+	jsonx.Recycle(b.buffer)
 	b.buffer = nil
 }
 
