@@ -63,7 +63,7 @@ func newRootCommand() *cobra.Command {
 	s := &settings{}
 	root.PersistentFlags().StringVarP(&s.file, "config", "c", "", "the configuration `FILE` (default "+defaultFile+")")
 	root.PersistentFlags().StringVar(&s.store, "store", "", "where threads are kept, as a `URL` (default "+config.DefaultStore+")")
-	root.AddCommand(runCommand(s), chatCommand(s), serveCommand(s), demoCommand(s), checkCommand(s), initCommand(s), threadsCommand(s))
+	root.AddCommand(runCommand(s), chatCommand(s), serveCommand(s), demoCommand(s), checkCommand(s), initCommand(s), threadsCommand(s), webhookCommand(s))
 	addCompletions(root, s)
 	return root
 }

@@ -70,6 +70,9 @@ func (f *runFlags) run(cmd *cobra.Command, s *settings, args []string) error {
 		}
 	}
 
+	if strings.EqualFold(f.format, "json") {
+		show = session.webhooks.before(ctx, show)
+	}
 	result, err := session.converse(ctx, in, show)
 	if err == nil && f.format == "text" {
 		explainWaiting(cmd.ErrOrStderr(), result)

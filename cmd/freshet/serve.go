@@ -16,6 +16,7 @@ import (
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/server"
 	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/webhook"
 )
 
 const defaultAddr = "127.0.0.1:8787"
@@ -99,6 +100,7 @@ func (s *service) run(ctx context.Context, drainTimeout time.Duration) error {
 	var group sync.WaitGroup
 	var failure error
 	group.Go(func() { s.rt.Maintain(ctx) })
+	group.Go(func() { webhook.Maintain(ctx, s.rt) })
 	group.Go(func() {
 		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			failure = err
@@ -113,6 +115,7 @@ func (s *service) run(ctx context.Context, drainTimeout time.Duration) error {
 	if s.rt.Shutdown(drain) != nil {
 		s.logger.Warn("tools were still running after drainTimeout, and were cut off")
 	}
+	group.Go(func() { closeWebhooks(ctx, s.rt) })
 	// Every stream has had its last event, so only slow readers are left.
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()

@@ -32,6 +32,7 @@ type session struct {
 	agent    *freshet.Agent
 	setup    *config.Setup
 	out, err io.Writer
+	webhooks *deliveries
 	// ask puts a question to the person. It is nil if there is none.
 	ask func(ctx context.Context, question string) (string, error)
 }
@@ -53,6 +54,7 @@ func openSession(cmd *cobra.Command, s *settings, agent string) (*session, error
 	opts := runtimeOptions(cfg, setup, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
 	opts.MediaURL = saveMedia
 	session := &session{rt: freshet.New(opts), agent: setup.Agents[0], setup: setup, out: cmd.OutOrStdout(), err: cmd.ErrOrStderr()}
+	session.webhooks = newDeliveries(session.agent)
 	if terminal.Is(cmd.InOrStdin()) && terminal.Is(session.err) {
 		session.ask = asker(bufio.NewReader(cmd.InOrStdin()), session.err)
 	}
@@ -61,9 +63,10 @@ func openSession(cmd *cobra.Command, s *settings, agent string) (*session, error
 
 // close releases a crashed run that the session took up but did not see out.
 func (s *session) close(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	_ = s.rt.Shutdown(ctx) // what it cuts off is recovered like a crash
+	_ = s.rt.Shutdown(drain) // what it cuts off is recovered like a crash
+	s.webhooks.finish(ctx, s.rt, s.err)
 	if err := s.setup.Close(); err != nil {
 		fmt.Fprintln(s.err, "freshet:", err)
 	}
@@ -77,6 +80,7 @@ func (s *session) converse(ctx context.Context, in freshet.Input, show format) (
 		if err != nil {
 			return nil, err
 		}
+		s.webhooks.add(run)
 		// A cancelled run still has its ending to show.
 		whole := context.WithoutCancel(ctx)
 		if err := show(whole, run, s.out, s.err); err != nil {
