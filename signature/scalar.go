@@ -11,10 +11,10 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/dlclark/regexp2/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/pattern"
 )
 
 // scalar reads a value of any type but json and object from its text.
@@ -169,19 +169,10 @@ func (c *checker) allows(f *Field, text string) bool {
 	return c.patterns[f.Pattern](text)
 }
 
-// compilePattern uses Go's linear engine where it can. Patterns written for
-// JavaScript may need lookaround, and get a backtracking one with a time limit.
-func compilePattern(pattern string) (func(string) bool, error) {
-	if re, err := regexp.Compile(pattern); err == nil {
-		return re.MatchString, nil
-	}
-	re, err := regexp2.Compile(pattern, regexp2.ECMAScript)
+func compilePattern(text string) (func(string) bool, error) {
+	compiled, err := pattern.Compile(text)
 	if err != nil {
 		return nil, err
 	}
-	re.MatchTimeout = time.Second
-	return func(text string) bool {
-		found, _ := re.MatchString(text) // running out of time is no match
-		return found
-	}, nil
+	return compiled.MatchString, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/tool"
 )
 
@@ -145,5 +146,18 @@ func BenchmarkFunc(b *testing.B) {
 	lookup := echo[struct{ Q string }]()
 	for b.Loop() {
 		use(lookup, `{"Q":"umbrella"}`)
+	}
+}
+
+func TestACallWorksWithoutAHost(t *testing.T) {
+	call := tool.CallFrom(t.Context())
+	call.Progress(tool.Progress{})
+	call.Spent(llm.Origin{}, nil)
+	err := errors.Join(call.Remember("note"), call.UpdateState(func(state map[string]any) error {
+		state["a"] = 1
+		return nil
+	}))
+	if _, saveErr := call.SaveMedia("image/png", nil); err != nil || saveErr == nil || len(call.State()) != 0 {
+		t.Errorf("got %v, %v and %v", err, saveErr, call.State())
 	}
 }

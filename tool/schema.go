@@ -4,21 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"time"
 
-	"github.com/dlclark/regexp2/v2"
 	"github.com/go-json-experiment/json/jsontext"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/pattern"
 )
 
 const (
 	maxSchemaBytes = 1 << 20
 	maxSchemaDepth = 128
-	// patternTimeout bounds a match of a pattern that needs backtracking.
-	patternTimeout = 250 * time.Millisecond
 	// schemaURL is the address under which a schema is compiled.
 	schemaURL = "tool:///parameters"
 )
@@ -60,6 +57,9 @@ func (t Tool) CheckArguments(args jsontext.Value) error {
 	if schema == nil {
 		return nil
 	}
+	if dry := (rehearsal{baseSteps + stepsPerByte*len(args)}); !dry.fits(schema, value) {
+		return errTooIntricate
+	}
 	return explain(schema.Validate(value))
 }
 
@@ -100,7 +100,7 @@ func compile(text jsontext.Value) (*jsonschema.Schema, error) {
 	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
 		schema, err := compileAs(draft, doc)
 		if err == nil {
-			return schema, nil
+			return schema, checkEffort(schema)
 		}
 		if first == nil {
 			first = err
@@ -112,7 +112,7 @@ func compile(text jsontext.Value) (*jsonschema.Schema, error) {
 func compileAs(draft *jsonschema.Draft, doc map[string]any) (*jsonschema.Schema, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(draft)
-	compiler.UseRegexpEngine(compilePattern)
+	compiler.UseRegexpEngine(func(text string) (jsonschema.Regexp, error) { return pattern.Compile(text) })
 	// Schemas come from clients too: a $ref must reach no file and no server.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	if err := compiler.AddResource(schemaURL, doc); err != nil {
@@ -137,27 +137,4 @@ func deeperThan(depth int, value any) bool {
 		}
 	}
 	return false
-}
-
-// compilePattern prefers Go's engine, which takes linear time, but lacks the
-// lookaround and backreferences that JSON Schema allows.
-func compilePattern(pattern string) (jsonschema.Regexp, error) {
-	if linear, err := regexp.Compile(pattern); err == nil {
-		return linear, nil
-	}
-	re, err := regexp2.Compile(pattern, regexp2.RE2)
-	if err != nil {
-		if re, err = regexp2.Compile(pattern, regexp2.ECMAScript|regexp2.Unicode); err != nil {
-			return nil, err
-		}
-	}
-	re.MatchTimeout = patternTimeout
-	return backtracking{re}, nil
-}
-
-type backtracking struct{ *regexp2.Regexp }
-
-func (b backtracking) MatchString(s string) bool {
-	matched, err := b.Regexp.MatchString(s)
-	return matched && err == nil
 }

@@ -77,3 +77,51 @@ func TestValidateNamesTheFault(t *testing.T) {
 		}
 	}
 }
+
+// doubling returns a schema in which each of n definitions applies the next
+// twice, each time through the given wrapper.
+func doubling(n int, wrapper string) []byte {
+	var defs strings.Builder
+	for i := range n {
+		next := fmt.Sprintf(wrapper, fmt.Sprintf(`{"$ref":"#/$defs/%d"}`, i+1))
+		fmt.Fprintf(&defs, `"%d":{"allOf":[%s,%[2]s]},`, i, next)
+	}
+	return fmt.Appendf(nil, `{"$defs":{%s"%d":{}},"properties":{"a":{"$ref":"#/$defs/0"}}}`, defs.String(), n)
+}
+
+func TestNoSchemaTakesExponentialTime(t *testing.T) {
+	for _, wrapper := range []string{`%s`, `{"anyOf":[%s]}`, `{"not":%s}`, `{"if":%s}`, `{"dependentSchemas":{"a":%s}}`} {
+		if err := (tool.Tool{Name: "t", Parameters: doubling(60, wrapper)}).Validate(); err == nil || !strings.Contains(err.Error(), "flatten it") {
+			t.Errorf("%s: got %v", wrapper, err)
+		}
+	}
+	for _, schema := range []string{`{"allOf":[{"$ref":"#"}]}`, `{"$dynamicAnchor":"n","properties":{"a":{"$dynamicRef":"#n"}}}`} {
+		if (tool.Tool{Name: "t", Parameters: []byte(schema)}).Validate() == nil {
+			t.Errorf("%s is valid", schema)
+		}
+	}
+
+	// These double only as deep as the arguments go, like any recursive union.
+	for wrapper, brackets := range map[string][2]string{
+		`{"properties":{"a":%s}}`: {`{"a":`, `}`}, `{"patternProperties":{"^a":%s}}`: {`{"a":`, `}`}, `{"additionalProperties":%s}`: {`{"a":`, `}`},
+		`{"items":%s}`: {`[`, `]`}, `{"prefixItems":[%s]}`: {`[`, `]`}, `{"contains":%s}`: {`[`, `]`},
+	} {
+		subject := tool.Tool{Name: "t", Parameters: doubling(60, wrapper)}
+		nested := func(depth int) []byte {
+			return []byte(`{"a":` + strings.Repeat(brackets[0], depth) + "1" + strings.Repeat(brackets[1], depth) + "}")
+		}
+		if err := subject.CheckArguments(nested(5)); err != nil {
+			t.Errorf("%s: %v", wrapper, err)
+		}
+		if err := subject.CheckArguments(nested(60)); err == nil || !strings.Contains(err.Error(), "nested too deeply") {
+			t.Errorf("%s: got %v", wrapper, err)
+		}
+	}
+}
+
+func TestLargeArgumentsAreNotTooMuchWork(t *testing.T) {
+	list := tool.Tool{Parameters: []byte(property(`{"items":{"anyOf":[{"type":"null"},{"type":"string"},{"type":"integer"}]}}`))}
+	if err := list.CheckArguments([]byte(`{"a":[` + strings.Repeat("1,", 100_000) + `1]}`)); err != nil {
+		t.Error(err)
+	}
+}

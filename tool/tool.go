@@ -76,5 +76,6 @@ type Call struct {
 
 	// Remembered is what this call last gave to [Host.Remember], before a crash.
 	Remembered string
+	// Host may be nil outside a run; the Call's own methods allow for that.
 	Host
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/freshet-run/freshet/provider"
 	"github.com/freshet-run/freshet/provider/catalog"
 )
@@ -18,6 +20,7 @@ import (
 // An endpoint is where a model's requests go, and with what credentials.
 type endpoint struct {
 	vendor  catalog.Vendor // only a name, if the catalog does not know it
+	host    string         // the hosted vendor that url belongs to, if any
 	url     *url.URL
 	header  http.Header
 	secrets []string
@@ -56,57 +59,113 @@ func owner(address string) string {
 	return ""
 }
 
+// An Access is how to reach a provider's API for something other than a model.
+type Access struct {
+	Vendor  string
+	BaseURL *url.URL
+	Header  http.Header
+	// Secrets leave out the URL's query, which may hold plain settings.
+	Secrets []string
+	KeyHint string
+}
+
+// Reach finds the address and key of an API in OpenAI's style, by the rules
+// for models. On an error, only Vendor is set.
+func Reach(opts *provider.Options) (Access, error) {
+	format := &Format{Name: catalog.OpenAIChat, Maker: "openai"}
+	e := endpoint{vendor: chooseVendor(format, opts), header: http.Header{}}
+	err := e.locate(format, opts)
+	if err == nil {
+		err = e.authorize(format, opts)
+	}
+	if err != nil {
+		return Access{Vendor: e.vendor.Name}, err
+	}
+	return Access{e.vendor.Name, e.url, e.header, e.secrets, e.keyHint}, nil
+}
+
 // connect fills in the endpoint, or says which setting is missing or wrong.
 func (m *model) connect(opts *provider.Options) error {
-	getenv := func(name string) string {
-		if opts.IgnoreEnvironment {
-			return ""
-		}
-		return strings.TrimSpace(os.Getenv(name))
+	if strings.TrimSpace(m.origin.Model) == "" {
+		return errors.New("no model is named; write it as provider/model")
 	}
-	// OpenAI's two wires share their addresses.
-	usualWire := m.vendor.Wire == m.format.Name ||
-		strings.HasPrefix(m.vendor.Wire, "openai") && strings.HasPrefix(m.format.Name, "openai")
+	if err := m.locate(m.format, opts); err != nil {
+		return err
+	}
+	if err := m.addPath(); err != nil {
+		return err
+	}
+	if m.host == m.vendor.Name && m.facts.Replacement != "" {
+		return fmt.Errorf("this model has been retired; use a current one, such as %s/%s", m.host, m.facts.Replacement)
+	}
+	m.header = http.Header{
+		"Content-Type":    {"application/json"},
+		"Accept":          {"text/event-stream"},
+		"Accept-Encoding": {"identity"}, // a compressor holds tokens back
+		"User-Agent":      {"freshet"},
+	}
+	for name, value := range m.format.Headers {
+		m.header.Set(name, value)
+	}
+	return m.authorize(m.format, opts)
+}
 
+func getenv(opts *provider.Options, name string) string {
+	if opts.IgnoreEnvironment {
+		return ""
+	}
+	return strings.TrimSpace(os.Getenv(name))
+}
+
+// usually reports whether the vendor's own address speaks format. OpenAI's two
+// wires share their addresses.
+func (e *endpoint) usually(format *Format) bool {
+	return e.vendor.Wire == format.Name || strings.HasPrefix(e.vendor.Wire, "openai") && strings.HasPrefix(format.Name, "openai")
+}
+
+// locate sets url to the base URL.
+func (e *endpoint) locate(format *Format, opts *provider.Options) error {
 	base := strings.TrimSpace(opts.BaseURL)
-	if base == "" && usualWire {
-		base = cmp.Or(withPath(getenv(m.vendor.BaseURLVar), m.vendor.BaseURLPath), m.vendor.BaseURL)
+	if base == "" && e.usually(format) {
+		base = cmp.Or(withPath(getenv(opts, e.vendor.BaseURLVar), e.vendor.BaseURLPath), e.vendor.BaseURL)
 	}
 	switch {
-	case strings.TrimSpace(m.origin.Model) == "":
-		return errors.New("no model is named; write it as provider/model")
-	case base == "" && usualWire && !opts.IgnoreEnvironment:
-		return fmt.Errorf("no base URL; set %s or the provider's baseURL", m.vendor.BaseURLVar)
+	case base == "" && e.usually(format) && !opts.IgnoreEnvironment:
+		return fmt.Errorf("no base URL; set %s or the provider's baseURL", e.vendor.BaseURLVar)
 	case base == "":
 		return errors.New("no base URL; set the provider's baseURL")
 	}
-	if err := m.setURL(base); err != nil {
-		return err
+	u, err := url.Parse(base)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		// The value is not quoted, as it may hold a password.
+		return errors.New("the base URL is not an HTTP address; write it like http://127.0.0.1:8080/v1")
 	}
-	host := owner(base)
-	if host == m.vendor.Name && m.facts.Replacement != "" {
-		return fmt.Errorf("this model has been retired; use a current one, such as %s/%s", host, m.facts.Replacement)
-	}
+	password, _ := u.User.Password()
+	e.url, e.host, e.secrets = u, owner(base), []string{cmp.Or(password, u.User.Username())}
+	return nil
+}
 
+// authorize adds the key and the options' headers to header.
+func (e *endpoint) authorize(format *Format, opts *provider.Options) error {
 	// The environment's key is for its vendor, or for a stand-in that speaks
 	// that vendor's wire. A user who sets the vendor's own variable to another
 	// vendor's address has chosen the key to go with it.
 	var keyVars []string
-	if host == m.vendor.Name || usualWire && (host == "" || opts.BaseURL == "") {
-		keyVars = m.vendor.KeyVars
+	if e.host == e.vendor.Name || e.usually(format) && (e.host == "" || opts.BaseURL == "") {
+		keyVars = e.vendor.KeyVars
 	}
 	key := strings.TrimSpace(opts.APIKey)
-	m.keyHint = "the provider's apiKey"
+	e.keyHint = "the provider's apiKey"
 	if key == "" && len(keyVars) > 0 && !opts.IgnoreEnvironment {
-		variable := keyVars[max(0, slices.IndexFunc(keyVars, func(name string) bool { return getenv(name) != "" }))]
-		key, m.keyHint = getenv(variable), variable+" or "+m.keyHint
+		variable := keyVars[max(0, slices.IndexFunc(keyVars, func(name string) bool { return getenv(opts, name) != "" }))]
+		key, e.keyHint = getenv(opts, variable), variable+" or "+e.keyHint
 	}
-	if err := m.setHeaders(key, opts.Headers); err != nil {
+	if err := e.setHeaders(cmp.Or(format.KeyHeader, e.vendor.Profile.KeyHeader), key, opts.Headers); err != nil {
 		return err
 	}
-	needsKey := host != "" || len(keyVars) > 0 && !m.vendor.Local
-	if needsKey && !slices.ContainsFunc(keyHeaders, func(name string) bool { return m.header.Get(name) != "" }) {
-		return fmt.Errorf("no API key; set %s", m.keyHint)
+	needsKey := e.host != "" || len(keyVars) > 0 && !e.vendor.Local
+	if needsKey && !slices.ContainsFunc(keyHeaders, func(name string) bool { return e.header.Get(name) != "" }) {
+		return fmt.Errorf("no API key; set %s", e.keyHint)
 	}
 	return nil
 }
@@ -118,56 +177,41 @@ func withPath(base, path string) string {
 	return strings.TrimSuffix(strings.TrimRight(base, "/"), path) + path
 }
 
-func (m *model) setURL(base string) error {
-	u, err := url.Parse(base)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		// The value is not quoted, as it may hold a password.
-		return errors.New("the base URL is not an HTTP address; write it like http://127.0.0.1:8080/v1")
-	}
+// addPath turns the base URL into that of the model's requests.
+func (m *model) addPath() (err error) {
+	u := m.url
 	path, query, _ := strings.Cut(m.format.Path, "?")
 	path = strings.Replace(path, "{model}", url.PathEscape(m.origin.Model), 1)
 	u.RawPath = strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), path) + path
 	if u.Path, err = url.PathUnescape(u.RawPath); err != nil {
 		return err
 	}
-	password, _ := u.User.Password()
-	m.secrets = append(m.secrets, cmp.Or(password, u.User.Username()))
 	for name, values := range u.Query() {
 		if name != "api-version" {
 			m.secrets = append(m.secrets, values...)
 		}
 	}
 	u.RawQuery = strings.Trim(u.RawQuery+"&"+query, "&")
-	m.url = u
 	return nil
 }
 
-func (m *model) setHeaders(key string, extra map[string]string) error {
-	m.header = http.Header{
-		"Content-Type":    {"application/json"},
-		"Accept":          {"text/event-stream"},
-		"Accept-Encoding": {"identity"}, // a compressor holds tokens back
-		"User-Agent":      {"freshet"},
+func (e *endpoint) setHeaders(keyHeader, key string, extra map[string]string) error {
+	switch {
+	case strings.ContainsFunc(key, unicode.IsControl):
+		return fmt.Errorf("the API key holds a line break or another control character; check %s", e.keyHint)
+	case key != "" && keyHeader != "":
+		e.header.Set(keyHeader, key)
+	case key != "":
+		e.header.Set("Authorization", "Bearer "+key)
 	}
-	for name, value := range m.format.Headers {
-		m.header.Set(name, value)
-	}
-	if strings.ContainsFunc(key, unicode.IsControl) {
-		return fmt.Errorf("the API key holds a line break or another control character; check %s", m.keyHint)
-	}
-	if name := cmp.Or(m.format.KeyHeader, m.vendor.Profile.KeyHeader); key != "" && name != "" {
-		m.header.Set(name, key)
-	} else if key != "" {
-		m.header.Set("Authorization", "Bearer "+key)
-	}
-	m.secrets = append(m.secrets, key)
+	e.secrets = append(e.secrets, key)
 	for name, value := range extra {
 		value = strings.TrimSpace(value)
-		if name == "" || strings.ContainsAny(name, " :") || strings.ContainsFunc(name+value, unicode.IsControl) {
+		if !httpguts.ValidHeaderFieldName(name) || strings.ContainsFunc(value, unicode.IsControl) {
 			return fmt.Errorf("the header %q has a character that HTTP does not allow in its name or value", name)
 		}
-		m.header.Set(name, value)
-		m.secrets = append(m.secrets, value)
+		e.header.Set(name, value)
+		e.secrets = append(e.secrets, value)
 	}
 	return nil
 }

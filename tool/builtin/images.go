@@ -20,13 +20,7 @@ const DefaultOpenAIImageModel = "gpt-image-2.6-flare"
 // then, and its calls fail with that error.
 func OpenAIImages(model string, opts *provider.Options) (tool.Tool, error) {
 	model = cmp.Or(model, DefaultOpenAIImageModel)
-	settings := *cmp.Or(opts, &provider.Options{})
-	if settings.BaseURL == "" {
-		settings.Vendor = cmp.Or(settings.Vendor, "openai")
-	}
-	// An address that no vendor is named for gets no key from the environment.
-	settings.Vendor = cmp.Or(settings.Vendor, hosted.Owner(settings.BaseURL), "the images API")
-	api := hosted.Connect(settings)
+	api := hosted.Connect(*cmp.Or(opts, &provider.Options{}))
 	return api.Tool(hosted.ImageGenerate(func(ctx context.Context, prompt string) ([]hosted.File, error) {
 		var reply struct {
 			hosted.Problem

@@ -23,7 +23,8 @@ const (
 )
 
 // VisionOCR returns the tool "ocr" on a model that takes images. The model's
-// provider fetches the image; Freshet does not.
+// provider fetches the image; Freshet does not. The model's tokens count in
+// the run's usage and budget.
 func VisionOCR(model llm.Model) tool.Tool {
 	t := hosted.OCR(func(ctx context.Context, imageURL string) (hosted.Reading, error) {
 		resp, err := transcribe(ctx, model, imageURL)
@@ -50,10 +51,21 @@ func transcribe(ctx context.Context, model llm.Model, imageURL string) (llm.Resp
 	}}}}
 	return backoff.Retry(ctx, func() (llm.Response, error) {
 		resp, err := model.Stream(ctx, req, func(llm.Delta) {})
+		if err == nil || resp.Usage != nil || len(resp.Parts) > 0 { // otherwise it cost nothing
+			spend(tool.CallFrom(ctx), model.Info(), resp.Usage)
+		}
 		// A provider that names a wait is not asked again sooner; the calling model is told.
 		if failure, ok := errors.AsType[*llm.Error](err); ok && failure.Retryable && failure.RetryAfter == 0 {
 			return resp, err
 		}
 		return resp, backoff.Permanent(err)
 	}, backoff.WithMaxTries(ocrAttempts))
+}
+
+func spend(call tool.Call, model llm.Info, usage *llm.Usage) {
+	if usage != nil && usage.CostUSD == nil && model.Price != nil {
+		usage = new(*usage)
+		usage.CostUSD = new(model.Price.Cost(*usage))
+	}
+	call.Spent(model.Origin, usage)
 }

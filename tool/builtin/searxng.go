@@ -29,7 +29,7 @@ type SearXNGOptions struct {
 // and a query such as ?language=de, are sent with each search.
 func SearXNG(baseURL string, opts *SearXNGOptions) (tool.Tool, error) {
 	opts = cmp.Or(opts, &SearXNGOptions{})
-	api := hosted.Connect(provider.Options{Vendor: "SearXNG", BaseURL: baseURL, Headers: opts.Headers, HTTPClient: opts.HTTPClient})
+	api := hosted.Connect(provider.Options{Vendor: "SearXNG", IgnoreEnvironment: true, BaseURL: baseURL, Headers: opts.Headers, HTTPClient: opts.HTTPClient})
 	return api.Tool(hosted.WebSearch(searxng{api}.search), "")
 }
 

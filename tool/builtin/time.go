@@ -1,5 +1,3 @@
-// Package builtin has tools that need no service: a calculator, the current
-// time, and the days between two dates.
 package builtin
 
 import (

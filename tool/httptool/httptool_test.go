@@ -295,3 +295,15 @@ func BenchmarkCall(b *testing.B) {
 		use(b, post, call)
 	}
 }
+
+func TestRevisionFollowsTheTargetAndNotTheKey(t *testing.T) {
+	revision := func(method, host, key string) string {
+		target := fmt.Sprintf("https://u:%[2]s@%[1]s/bot%[2]s/{id}?api_key=%[2]s&v=1", host, key)
+		return define(t, target, &options{Method: method, Secrets: []string{key}, Headers: map[string]string{"X-Key": key}}).Revision
+	}
+	first := revision("GET", "a.example", "hunter2")
+	if strings.Contains(first, "hunter2") || first != revision("get", "a.example", "rotated") ||
+		first == revision("POST", "a.example", "hunter2") || first == revision("GET", "b.example", "hunter2") {
+		t.Errorf("the revision is %q", first)
+	}
+}

@@ -112,7 +112,7 @@ func (s *Server) newTool(name string, remote *mcp.Tool) tool.Tool {
 			if err != nil {
 				return "", s.blame(err)
 			}
-			text := s.redact(render(result, call.Host))
+			text := s.redact(render(result, call))
 			if result.IsError {
 				return "", errors.New(text)
 			}

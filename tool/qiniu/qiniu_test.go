@@ -103,13 +103,13 @@ func TestKey(t *testing.T) {
 	expect(t, run(t, must(qiniu.WebSearch(opts)), query), `{"results":[]}`)
 
 	opts.APIKey = "sk-wrong-key"
-	expect(t, run(t, must(qiniu.WebSearch(opts)), query), "error: [redacted] is not valid (code invalid_key); check QINIU_API_KEY")
+	expect(t, run(t, must(qiniu.WebSearch(opts)), query), "error: [redacted] is not valid (code invalid_key); check the provider's apiKey")
 
 	for want, bad := range map[string]provider.Options{
 		"no API key; set the provider's apiKey": {IgnoreEnvironment: true},
 		"no API key":                            {BaseURL: "https://api.openai.com/v1"},
-		"starts with http":                      {BaseURL: "user:sk-secret@qiniu.example"},
-		"HTTP does not allow":                   {APIKey: "sk-secret\nmore"},
+		"is not an HTTP address":                {BaseURL: "user:sk-secret@qiniu.example"},
+		"holds a line break":                    {APIKey: "sk-secret\nmore"},
 	} {
 		if _, err := qiniu.OCR(&bad); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sk-") {
 			t.Errorf("got %v, want %s", err, want)

@@ -97,13 +97,13 @@ func generator(kind, description string, timeout time.Duration, generate Generat
 		if strings.TrimSpace(in.Prompt) == "" {
 			return nil, errors.New("prompt is empty; describe what to show")
 		}
-		host := tool.CallFrom(ctx).Host
-		host.Progress(tool.Progress{Message: "Generating the " + kind})
+		call := tool.CallFrom(ctx)
+		call.Progress(tool.Progress{Message: "Generating the " + kind})
 		files, err := generate(ctx, in.Prompt)
 		if err != nil {
 			return nil, err
 		}
-		urls, err := publish(host, kind, files)
+		urls, err := publish(call, kind, files)
 		return map[string][]string{kind + "s": urls}, err
 	})
 	t.Timeout = timeout
