@@ -78,6 +78,38 @@ func TestMistakes(t *testing.T) {
 		{"tools: {two words: {}}" + rest, "must be 1 to 64 letters"},
 		{"tools:\n  t:\n    parameters: {properties: {a: {type: int}}}" + rest, "f:3: tools.t.parameters: properties.a.type: must be one of"},
 		{"tools: {t: {parameters: {enum: [0123]}}}" + rest, "put quotes around it"},
+		{agent + "agents: [b]", `f:4: agents.a.agents[0]: unknown agent "b"`},
+		{agent + "agents: [b]\n  b: {model: ollama/m, agents: [a]}", "cycle: a calls b calls a"},
+		{agent + "agents: [b]\n  b: {model: ollama/m, maxSteps: 1, tools: [{name: t}]}", "f:4: agents.a.agents: hold \"b\", which leaves tools"},
+		{agent + "signature: 'question -> answer:strng'", "f:4: agents.a.signature: column 20: "},
+		{agent + "signature: |\n      question ->\n      answer:strng", "f:6: agents.a.signature: line 2, column 8: "},
+		{agent + "examples: [{q: 1}]", "f:4: agents.a.examples: need a signature"},
+		{agent + "budget: {usd: 1}", "f:4: agents.a.budget.usd: needs the price of ollama/m"},
+		{agent + "budget: {usd: 0}", "must be at least 0.000001"},
+		{agent + "webhook: {level: minimal}", "f:4: agents.a.webhook: url is required"},
+		{agent + "webhook:\n      url: hooks.example/hunter2", "f:5: agents.a.webhook.url: must be an http"},
+		{agent + "webhook: {url: '${UNSET}', secret: hunter2!}", "agents.a.webhook.secret: must be"},
+		{agent + "webhook: {url: 'http://h.example', auth: {bearer: }}", "agents.a.webhook.auth.bearer: is empty"},
+		{agent + "webhook: {url: 'http://h.example', auth: {basic: {username: u}}}", "agents.a.webhook.auth.basic: password is required"},
+		{agent + "webhook: {url: 'http://h.example', events: [txt]}", `agents.a.webhook.events[0]: is "txt", but must be one of: run,`},
+		{"tools:\n  t:\n    function: |\n      let a\n      return a +* 2" + rest, "f:5: tools.t.function: SyntaxError"},
+		{"tools:\n  t:\n    function: \"let a\\nreturn a +* 2\"" + rest, "f:3: tools.t.function: in its line 2: SyntaxError"},
+		{"tools: {t: {function: return 1, functionFile: t.js}}" + rest, "only one of http, function and functionFile"},
+		{"tools: {t: {approval: true}}" + rest, "tools.t.approval: needs http, function or functionFile"},
+		{"mcpServers: {s: {args: [a]}}" + rest, "f:1: mcpServers.s: command or url must be set"},
+		{"mcpServers: {s: {url: 'u:hunter2@h'}}" + rest, "mcpServers.s.url: must be a valid URL"},
+		{"mcpServers: {s: {command: c}}\ntools: {s: {}}" + rest, "a tool has this name too"},
+		{"builtins: {webSearch: {searxng: localhost}}" + rest, "builtins.webSearch.searxng: must be an address"},
+		{"builtins: {ocr: {model: gpt}}" + rest, "builtins.ocr.model: is \"gpt\", but must be provider/model"},
+		{"builtins: {imageGenerate: {model: anthropic/m}}" + rest, "OpenAI's images API"},
+		{"builtins: {videoGenerate: {model: openai/sora}}" + rest, "must be one of Qiniu's"},
+		{"crew: []", "f:1: crew: needs at least one agent"},
+		{"crew: [{description: d}]", "crew[0]: name is required"},
+		{"crew: [{name: ' ', provider: ollama, ai: {model: m}}]", "crew[0].name: is required"},
+		{"crew: [{name: a}]", "provider and ai.model are required"},
+		{"crew: [{name: a, provider: ollama, ai: {model: m}, agents: [a]}]", "crew[0].agents: hold \"a\", whose agents form a cycle"},
+		{"crew: [{name: a, provider: openai, ai: {model: m}, apiURL: 'u:hunter2@h'}]", "crew[0].apiURL: the base URL is not"},
+		{"crew: [{name: a, provider: ollama, ai: {model: m}, mcpServers: {s: {}}}]", "needs command, sseUrl or mcpEndpoint"},
 		{bomb, "aliases written out"},
 		{"x-a: &a [*a]", "holds itself"},
 		{"x-a: &a {<<: *a}", "holds itself"},
@@ -93,6 +125,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/shop.yaml")))
 	f.Add(config.Starter(env()))
 	f.Add([]byte(`{"tools": [{"name": "t", "http": {"url": "http://h.example/{a}?b={c}"}}], "agents": {"a": {"model": "${M}", "tools": ["t", {}]}}}`))
+	f.Add([]byte(`crew: [{name: a, provider: azure-openai, ai: {model: m}, signature: "aa -> bb", agents: [null], functions: [f], examples: [{}], mcpServers: {s: {sseUrl: u}}}]`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		c, err := config.Parse("f", data, env("LOCAL_KEY=hunter2", "SHOP_KEY=hunter2"))
 		if err == nil && len(c.AgentNames()) > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/store"
 	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/tool"
 	"github.com/freshet-run/freshet/tool/mcptool"
 )
 
@@ -117,13 +118,14 @@ func (s *Setup) connect(ctx context.Context, crew map[*freshet.Agent]agentPlan) 
 		for _, server := range plan.servers {
 			servers = append(servers, s.servers[server])
 		}
-		if len(servers) > 0 {
-			agent.Tools = mcptool.Merge(agent.Tools, servers...)
-			// A server's tool may be named like a sub-agent.
-			err = cmp.Or(err, plan.node.place(agent.Validate()))
+		// Sub-agents are tools too, so a server's tool gives way to their names.
+		taken := make([]tool.Tool, len(agent.Agents))
+		for i, sub := range agent.Agents {
+			taken[i].Name = sub.Name
 		}
+		agent.Tools = mcptool.Merge(append(taken, agent.Tools...), servers...)[len(taken):]
 	}
-	return err
+	return nil
 }
 
 // OpenStore opens one of the named stores, or the default one for "". It needs
