@@ -29,7 +29,7 @@ type Printer struct {
 	speaker    string // the id of the message whose activity line is unfinished
 	breaks     string // the newlines at its end, kept back until more text follows
 
-	// Sub-agents work at once, but are shown a message at a time: while one
+	// Sub-agents work at once, but are shown a turn at a time: while one
 	// has the floor, the events of the others are held.
 	floor string
 	held  []agui.Event
@@ -75,21 +75,23 @@ func (p *Printer) Print(event *agui.Event) {
 	}
 }
 
+var endsSpeech = map[agui.EventType]bool{agui.ToolCallEnd: true, agui.StepFinished: true, agui.SubagentFinished: true, agui.SubagentError: true}
+
 func (p *Printer) take(event *agui.Event) {
 	if p.floor != "" && event.SubagentRunID != p.floor {
 		p.held = append(p.held, *event)
 		return
 	}
-	switch event.Type {
-	case agui.TextMessageStart, agui.TextMessageContent, agui.ReasoningMessageContent:
+	switch {
+	case event.Type == agui.TextMessageStart, event.Type == agui.ReasoningStart, event.Type == agui.Custom && event.Name == agui.Field:
 		p.floor = event.SubagentRunID
-	default:
+	case endsSpeech[event.Type], event.Type == agui.Custom && event.Name == agui.Retry:
 		p.floor = ""
 	}
 	p.show(event)
 }
 
-// yieldFloor shows what was held, as far as a message that is still open.
+// yieldFloor shows what was held, as far as a turn that is not over.
 func (p *Printer) yieldFloor() {
 	for p.floor = ""; p.floor == "" && len(p.held) > 0; {
 		held := p.held

@@ -105,12 +105,19 @@ urgency: high
 tags: late, rain
 score: 0.5
 `},
-		"a sub-agent's fields": {crew(agent("lead", call("triage", `{"task":"a"}`), say("Done.")), typed(agent("triage", say(fields)))), `
-→ triage {"task":"a"}
-  triage: reply: Sorry about that.
-  triage: urgency: high
-  triage: tags: late, rain
-  triage: score: 0.5
+		"sub-agents' fields at once": {crew(agent("lead", both, say("Done.")),
+			typed(agent("north", reply{Text: fields, Delay: 10 * time.Millisecond})),
+			typed(agent("south", reply{Text: fields, Delay: 11 * time.Millisecond}))), `
+→ north {"task":"a"}
+→ south {"task":"b"}
+  north: reply: Sorry about that.
+  north: urgency: high
+  north: tags: late, rain
+  north: score: 0.5
+  south: reply: Sorry about that.
+  south: urgency: high
+  south: tags: late, rain
+  south: score: 0.5
 Done.
 `},
 		"retry": {agent("a", reply{Text: "Half an", Err: &llm.Error{Message: "overloaded", Retryable: true, RetryAfter: 20 * time.Second}}, say("A whole answer.")), `
