@@ -2,7 +2,8 @@
 // any number of machines.
 //
 // Its tables are named freshet_*, and live in the first schema of the
-// connection's search_path. Writes that arrive together share one commit.
+// connection's search_path. Writes that arrive together share one commit. The
+// store is a [thread.Broadcaster], by LISTEN and NOTIFY.
 package postgres
 
 import (
@@ -42,8 +43,8 @@ const (
 
 // Options configures [Open].
 type Options struct {
-	// MaxReaders bounds the connections that read. One more writes. The
-	// default is 8.
+	// MaxReaders bounds the connections that read. One more writes, and one
+	// listens once something subscribes. The default is 8.
 	MaxReaders int
 }
 
@@ -81,17 +82,18 @@ func Open(ctx context.Context, url string, opts *Options) (thread.Store, error) 
 	label.Secrets = append(label.Secrets, config.Password)
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 
-	db := &database{readers: newPool(config, cmp.Or(opts.MaxReaders, defaultMaxReaders)), writer: newPool(config, 1)}
+	db := &database{config: config, readers: newPool(config, cmp.Or(opts.MaxReaders, defaultMaxReaders)), writer: newPool(config, 1)}
 	db.Reader, db.Committer = db.readers.QueryContext, batch.Start(db.commit)
 	if err := db.migrate(ctx); err != nil {
 		return nil, label.Wrap(errors.Join(err, db.Close()))
 	}
-	return backend.NewStore(db, label), nil
+	return backend.NewBroadcaster(db, label), nil
 }
 
 type database struct {
 	sqlstore.Reader
 	*batch.Committer
+	config          *pgx.ConnConfig
 	readers, writer *sql.DB
 }
 

@@ -2,7 +2,8 @@
 //
 // Each write is one atomic script. It is as durable as the server's own
 // settings make it: to lose nothing, run the server with appendonly yes,
-// appendfsync always and maxmemory-policy noeviction.
+// appendfsync always and maxmemory-policy noeviction. The store is a
+// [thread.Broadcaster].
 //
 // The client library has one logger for the whole process, which prints to
 // standard error. Importing this package silences it, since every failure also
@@ -94,5 +95,5 @@ func Open(ctx context.Context, url string, opts *Options) (thread.Store, error) 
 	if err != nil {
 		return nil, s.label.Wrap(errors.Join(err, db.Close()))
 	}
-	return backend.NewStore(db, s.label), nil
+	return backend.NewBroadcaster(db, s.label), nil
 }

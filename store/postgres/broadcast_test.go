@@ -1,0 +1,21 @@
+package postgres_test
+
+import (
+	"testing"
+
+	"github.com/freshet-run/freshet/internal/testservice"
+	"github.com/freshet-run/freshet/store/postgres"
+	"github.com/freshet-run/freshet/store/storetest"
+	"github.com/freshet-run/freshet/thread"
+)
+
+func TestBroadcast(t *testing.T) {
+	server := testservice.Postgres(t)
+	storetest.Broadcast(t, func(t *testing.T) storetest.Opener {
+		url := server.NewStore(t)
+		return func() (thread.Store, error) { return postgres.Open(t.Context(), url, nil) }
+	}, func() {
+		server.Stop()
+		server.Start()
+	})
+}
