@@ -12,7 +12,7 @@ import (
 )
 
 // An agentPlan is an agent, but for what only Open can give it: its store, its
-// MCP servers' tools and its sub-agents.
+// webhook, its MCP servers' tools and its sub-agents.
 type agentPlan struct {
 	agent     freshet.Agent
 	node      *node

@@ -75,7 +75,8 @@ func TestWebhook(t *testing.T) {
 	if result := must(c.Webhook("keyless")).Test(t.Context()); !result.OK {
 		t.Error(result)
 	}
-	if agents := open(t, c, "local", "quiet").Agents; agents[0].Observer == nil || agents[1].Observer != nil {
+	earlier := open(t, c, "local").Agents[0].Observer // which its owner may close
+	if agents := open(t, c, "local", "quiet").Agents; agents[0].Observer == nil || agents[0].Observer == earlier || agents[1].Observer != nil {
 		t.Errorf("the observers are %v and %v", agents[0].Observer, agents[1].Observer)
 	}
 	_, err := c.Webhook("quiet")

@@ -72,8 +72,8 @@ func (c *Config) Open(ctx context.Context, names ...string) (*Setup, error) {
 	for i, agent := range setup.Agents {
 		allowForSlowTools(agent)
 		agent.Store = setup.Stores[called[i].store]
-		if hook := called[i].webhook.hook; hook != nil {
-			agent.Observer = hook
+		if newHook := called[i].webhook.hook; newHook != nil {
+			agent.Observer = newHook()
 		}
 	}
 	return setup, nil
@@ -149,7 +149,8 @@ func (c *Config) OpenStore(ctx context.Context, name string) (thread.Store, erro
 	return opened, err
 }
 
-// Close ends the MCP servers and closes the stores.
+// Close ends the MCP servers and closes the stores. Shut the runtime down first,
+// and let its webhooks finish with webhook.Close.
 func (s *Setup) Close() (err error) {
 	closeAll(s.servers)
 	if s.Store != nil {

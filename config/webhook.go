@@ -33,11 +33,13 @@ type basicSpec struct {
 }
 
 type webhookPlan struct {
-	hook  *webhook.Webhook // nil if the agent has none
+	// hook is nil if the agent has no webhook. Each call makes a new one, since
+	// a webhook that has been closed stays so.
+	hook  func() *webhook.Webhook
 	unset error
 }
 
-// Webhook returns the webhook of an agent. It needs no model's key.
+// Webhook returns a new webhook with the settings of an agent's. It needs no model's key.
 func (c *Config) Webhook(agent string) (*webhook.Webhook, error) {
 	plans, err := pick(c, "agent", c.agents, []string{agent})
 	if err != nil {
@@ -49,7 +51,7 @@ func (c *Config) Webhook(agent string) (*webhook.Webhook, error) {
 	case plan.unset != nil:
 		return nil, plan.unset
 	default:
-		return plan.hook, nil
+		return plan.hook(), nil
 	}
 }
 
@@ -81,8 +83,12 @@ func (b *builder) planWebhook(spec *webhookSpec, n *node) (webhookPlan, error) {
 	for _, header := range spec.Auth.Headers {
 		opts.Headers[header.name] = header.node.orStandIn(header.value, "unset")
 	}
-	hook, err := webhook.New(n.get("url").orStandIn(spec.URL, standInURL), &opts)
-	return webhookPlan{hook, n.unset()}, n.place(err)
+	url := n.get("url").orStandIn(spec.URL, standInURL)
+	_, err := webhook.New(url, &opts)
+	return webhookPlan{unset: n.unset(), hook: func() *webhook.Webhook {
+		hook, _ := webhook.New(url, &opts) // checked above
+		return hook
+	}}, n.place(err)
 }
 
 // retries turns a count in the file into one for Go, where zero is the default.

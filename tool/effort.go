@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
@@ -18,9 +19,11 @@ const (
 	// Arguments may take baseSteps, and stepsPerByte more for each of their bytes.
 	baseSteps    = 200_000
 	stepsPerByte = 16
+	// maxMatching bounds all matches of patterns together. One may take 250 ms.
+	maxMatching = 2 * time.Second
 )
 
-var errTooIntricate = errors.New("the arguments are nested too deeply to check against this tool's schema; send simpler ones")
+var errTooIntricate = errors.New("the arguments are too much work to check against this tool's schema; send shorter or flatter ones")
 
 // checkEffort refuses a schema that is too much work whatever the arguments.
 func checkEffort(root *jsonschema.Schema) error {
@@ -56,7 +59,19 @@ func countApplied(s *jsonschema.Schema, counted map[*jsonschema.Schema]int) int 
 
 // A rehearsal walks a value as the validator would, taking every branch. Only
 // this shows the cost of a recursive schema, which depends on the value's depth.
-type rehearsal struct{ stepsLeft int }
+type rehearsal struct {
+	stepsLeft int
+	matching  time.Duration
+}
+
+func (r *rehearsal) match(pattern jsonschema.Regexp, text string) bool {
+	if r.matching > maxMatching {
+		r.stepsLeft = -1
+		return false
+	}
+	defer func(began time.Time) { r.matching += time.Since(began) }(time.Now())
+	return pattern.MatchString(text)
+}
 
 func (r *rehearsal) fits(s *jsonschema.Schema, value any) bool {
 	if s == nil {
@@ -66,10 +81,14 @@ func (r *rehearsal) fits(s *jsonschema.Schema, value any) bool {
 		return false
 	}
 	switch value := value.(type) {
+	case string:
+		if s.Pattern != nil {
+			r.match(s.Pattern, value)
+		}
 	case map[string]any:
 		for name, member := range value {
 			r.stepsLeft--
-			if !r.fits(s.PropertyNames, name) || !r.allFit(member, ofMember(s, name)...) {
+			if !r.fits(s.PropertyNames, name) || !r.allFit(member, r.ofMember(s, name)...) {
 				return false
 			}
 		}
@@ -105,10 +124,10 @@ func ofParts(s *jsonschema.Schema) []*jsonschema.Schema {
 	return slices.AppendSeq(slices.AppendSeq(all, maps.Values(s.Properties)), maps.Values(s.PatternProperties))
 }
 
-func ofMember(s *jsonschema.Schema, name string) []*jsonschema.Schema {
+func (r *rehearsal) ofMember(s *jsonschema.Schema, name string) []*jsonschema.Schema {
 	all := present(s.Properties[name])
 	for pattern, schema := range s.PatternProperties {
-		if pattern.MatchString(name) {
+		if r.match(pattern, name) {
 			all = append(all, schema)
 		}
 	}

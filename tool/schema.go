@@ -57,7 +57,7 @@ func (t Tool) CheckArguments(args jsontext.Value) error {
 	if schema == nil {
 		return nil
 	}
-	if dry := (rehearsal{baseSteps + stepsPerByte*len(args)}); !dry.fits(schema, value) {
+	if dry := (rehearsal{stepsLeft: baseSteps + stepsPerByte*len(args)}); !dry.fits(schema, value) {
 		return errTooIntricate
 	}
 	return explain(schema.Validate(value))

@@ -113,9 +113,18 @@ func TestNoSchemaTakesExponentialTime(t *testing.T) {
 		if err := subject.CheckArguments(nested(5)); err != nil {
 			t.Errorf("%s: %v", wrapper, err)
 		}
-		if err := subject.CheckArguments(nested(60)); err == nil || !strings.Contains(err.Error(), "nested too deeply") {
+		if err := subject.CheckArguments(nested(60)); err == nil || !strings.Contains(err.Error(), "too much work") {
 			t.Errorf("%s: got %v", wrapper, err)
 		}
+	}
+}
+
+func TestSlowPatternsDoNotAddUp(t *testing.T) {
+	t.Parallel()
+	list := tool.Tool{Parameters: []byte(property(`{"items":{"pattern":"^(?=a)(a+)+\\1$"}}`))}
+	args := `{"a":[` + strings.Repeat(`"`+strings.Repeat("a", 60)+`!",`, 1000) + `""]}`
+	if err := list.CheckArguments([]byte(args)); err == nil || !strings.Contains(err.Error(), "too much work") {
+		t.Errorf("got %v", err)
 	}
 }
 
