@@ -21,6 +21,12 @@ const maxResumes = 3
 // that is once the owner's heartbeat has lapsed, so a long-lived program calls
 // [Runtime.Maintain] instead.
 func (rt *Runtime) Recover(ctx context.Context) ([]*Run, error) {
+	return rt.RecoverIn(ctx, rt.stores()...)
+}
+
+// RecoverIn is [Runtime.Recover] for the given stores, such as those that only
+// transient agents use.
+func (rt *Runtime) RecoverIn(ctx context.Context, stores ...thread.Store) ([]*Run, error) {
 	var (
 		mu    sync.Mutex
 		runs  []*Run
@@ -28,7 +34,7 @@ func (rt *Runtime) Recover(ctx context.Context) ([]*Run, error) {
 		group errgroup.Group
 	)
 	group.SetLimit(32) // so that claims share commits
-	for _, store := range rt.stores() {
+	for _, store := range stores {
 		orphans, err := rt.orphans(ctx, store)
 		mu.Lock()
 		errs = append(errs, err)

@@ -19,6 +19,7 @@ type builder struct {
 	tools     map[string]toolPlan
 	servers   map[string]*serverPlan
 	warnings  []*Error
+	host      *Config // the server's, if this one came with a request
 }
 
 // A plan holds what has been built, and in unset what keeps it from being used:
@@ -44,7 +45,7 @@ func (b *builder) build() (*Config, error) {
 	} else {
 		c.store, err = planStore(cmp.Or(file.Store, DefaultStore), file.file, cmp.Or(file.get("store"), &node{}))
 	}
-	if err = cmp.Or(err, b.planProviders(), b.planTools(), b.planServers(), b.checkBuiltins()); err != nil {
+	if err = cmp.Or(err, b.planProviders(), b.planTools(), b.planServers(), b.checkBuiltins(), file.Server.check(file.get("server"))); err != nil {
 		return nil, err
 	}
 	for _, e := range file.Stores {
@@ -64,7 +65,7 @@ func (b *builder) build() (*Config, error) {
 	if err := b.planCrew(c); err != nil {
 		return nil, err
 	}
-	c.Warnings = b.allWarnings()
+	c.Warnings, c.providers = b.allWarnings(), b.providers
 	return c, c.checkCrews()
 }
 

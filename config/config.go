@@ -2,8 +2,8 @@
 // into agents.
 //
 // It works in two steps. [Load] reads and checks the file, and needs no
-// network, key, store or child process. [Config.Open] then readies the agents that are wanted,
-// with their keys, stores and MCP servers:
+// network, key, store or child process. [Config.Open] then readies the agents
+// that are wanted, with their keys, stores and MCP servers:
 //
 //	cfg, err := config.Load("freshet.yaml", nil)
 //	…
@@ -63,6 +63,8 @@ type Config struct {
 	agents named[agentPlan]
 	store  storePlan
 	stores named[storePlan]
+
+	providers map[string]providerPlan // which requests may name too
 }
 
 // Load reads and checks a file. Its errors are of type [*Error], and match

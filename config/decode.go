@@ -18,6 +18,7 @@ import (
 
 // A decoder fills the structs of spec.go from a file's tree. It leaves a field
 // as it is if the value is null or needs a variable that is not set.
+// Without getenv it reads a request: "${" is plain text, and localKeys are refused.
 type decoder struct{ getenv func(string) string }
 
 // A field is a key of the file, as the tags of a struct field describe it.
@@ -122,6 +123,9 @@ func (d *decoder) decodeStruct(n *node, v reflect.Value) error {
 		i := slices.Index(keys, child.key)
 		if i < 0 {
 			return n.errorAt(child.line, "%w", unknown("key", child.key, child.key, keys))
+		}
+		if d.getenv == nil && slices.Contains(localKeys, child.key) {
+			return child.errorf("cannot be used in a request, which reaches no command, file or setting of the server")
 		}
 		if err := d.decode(child, v.FieldByIndex(fields[i].Index), fields[i]); err != nil {
 			return err

@@ -17,7 +17,7 @@ var reference = regexp.MustCompile(`\$\$\{|\$\{(?:\s*([A-Za-z_]\w*)\s*(:-[^{}]*)
 // expand returns the text of a scalar with its variables filled in, and whether
 // all of them were set. What a variable holds is never expanded or parsed.
 func (d *decoder) expand(n *node) (text string, complete bool, err error) {
-	if n.foreign || !strings.Contains(n.text, "${") {
+	if n.foreign || d.getenv == nil || !strings.Contains(n.text, "${") {
 		return n.text, true, nil
 	}
 	complete, n.variables = true, nil

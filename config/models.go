@@ -14,6 +14,7 @@ import (
 	"github.com/freshet-run/freshet/provider/catalog"
 	"github.com/freshet-run/freshet/provider/gemini"
 	"github.com/freshet-run/freshet/provider/openai"
+	"github.com/freshet-run/freshet/provider/relay"
 )
 
 var wires = map[string]func(string, *provider.Options) provider.Model{
@@ -85,6 +86,8 @@ func (b *builder) planProvider(name string, spec providerSpec) providerPlan {
 			APIKey:       spec.APIKey,
 			Headers:      spec.Headers.byName(),
 			StallTimeout: spec.StallTimeout,
+
+			IgnoreEnvironment: b.host != nil,
 		},
 		models:      spec.Models.byName(),
 		unset:       spec.unset(),
@@ -151,7 +154,10 @@ func (b *builder) planModels(spec agentSpec) ([]modelPlan, error) {
 
 func (b *builder) planModel(full string, n *node) (modelPlan, error) {
 	if err := n.unset(); err != nil {
-		return unusableModel(n, err), nil //nolint:nilerr // it is kept for Open
+		return unusableModel(n, err), nil // it is kept for Open
+	}
+	if name, ok := strings.CutPrefix(full, relay.Provider+"/"); ok && name != "" && b.host != nil {
+		return modelPlan{model: relay.New(name), node: n}, nil
 	}
 	plan, name, err := b.findProvider(full, n)
 	if err != nil {
@@ -193,6 +199,9 @@ func (b *builder) findProvider(full string, n *node) (plan providerPlan, model s
 // provider returns a provider of the file, or else a known vendor.
 func (b *builder) provider(name string) (providerPlan, bool) {
 	if plan, defined := b.providers[canonical(name)]; defined {
+		return plan, true
+	}
+	if plan, lent := cmp.Or(b.host, &Config{}).providers[canonical(name)]; lent {
 		return plan, true
 	}
 	vendor, known := catalog.LookupVendor(name)

@@ -1,6 +1,10 @@
 package config
 
-import "time"
+import (
+	"net/url"
+	"strings"
+	"time"
+)
 
 // Server holds the settings of the server. Its durations have their defaults
 // filled in; a limit that is zero leaves the default to whoever enforces it.
@@ -23,6 +27,26 @@ type Server struct {
 }
 
 var defaultServer = Server{HeartbeatTimeout: 10 * time.Second, DisconnectGrace: 15 * time.Second, DrainTimeout: 30 * time.Second}
+
+// HasAuth reports whether callers must say who they are.
+func (s Server) HasAuth() bool { return len(s.APIKeys) > 0 || s.JWT != nil }
+
+func (s Server) check(n *node) error {
+	for i, origin := range s.CORS {
+		u, err := url.Parse(origin)
+		switch item := n.get("cors").children[i]; {
+		case origin == "":
+		case strings.Contains(origin, "*") && !s.HasAuth():
+			return item.errorf("may hold a * only with apiKeys or jwt: without them, any page that it allows is an admin")
+		case origin != "*" && (err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host):
+			return item.errorf("must be an origin, with no path and no slash at its end, such as http://localhost:3000")
+		}
+	}
+	if u, err := url.Parse(s.PublicURL); s.PublicURL != "" && (err != nil || u.Host == "" || u.Scheme == "" || u.User != nil || u.RawQuery != "") {
+		return n.at("publicURL").errorf("must be an address such as https://agents.example.com")
+	}
+	return nil
+}
 
 // An APIKey lets a caller in.
 type APIKey struct {

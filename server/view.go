@@ -2,6 +2,7 @@ package server
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -154,6 +155,7 @@ func (v *view) result(result *freshet.Result) *freshet.Result {
 	result.Interrupts, result.Configuration.SystemPrompt = v.interrupts(result.Interrupts), ""
 	if result.Streaming != nil {
 		streaming := *result.Streaming
+		streaming.Status, _, _ = strings.Cut(streaming.Status, ":") // the reason may name the host
 		streaming.WebhookURL, result.Streaming = "", &streaming
 	}
 	for i, call := range result.PendingToolCalls {

@@ -22,12 +22,14 @@ const defaultFile = "freshet.yaml"
 // settings are the flags that say which configuration to use.
 type settings struct {
 	file, store, model string
+
+	logger *slog.Logger // for webhooks; nil is slog's default
 }
 
 func (s *settings) path() string { return cmp.Or(s.file, defaultFile) }
 
 func (s *settings) options() *config.Options {
-	return &config.Options{Model: s.model, Store: s.store}
+	return &config.Options{Model: s.model, Store: s.store, Logger: s.logger}
 }
 
 // loadEnv reads .env beside the file, and then in the working directory.
