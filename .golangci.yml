@@ -10,6 +10,9 @@ linters:
     presets: [std-error-handling]
     paths: [node_modules]
     rules:
+      # The rig checks every run from end to end, so a failed write fails the measurement.
+      - path: ^bench/
+        linters: [errcheck]
       # A stream's error is also in its last event, which is where tests look.
       - path: _test\.go
         linters: [errcheck]
