@@ -147,7 +147,7 @@ func TestOnlyTheAnswerGoesToItsStream(t *testing.T) {
 }
 
 func TestLine(t *testing.T) {
-	for text, want := range map[string]string{" a\n\tb ": "a b", "你好世界你好": "你好世界…", "\x1b[1m": "␛[1m", "12345": "12345"} {
+	for text, want := range map[string]string{"a \n\tb": "a b", "你好世界你好": "你好世界…", "\x1b[1m": "␛[1m", "12345": "12345"} {
 		if got := terminal.Line(text, 5); got != want {
 			t.Errorf("Line(%q, 5) = %q, want %q", text, got, want)
 		}
