@@ -106,7 +106,7 @@ func (inv *invocation) prepare(call thread.OpenCall) (job, error) {
 	j := job{OpenCall: call, tool: findTool(inv.tools, call.Name)}
 	if j.tool == nil || j.tool.Run == nil {
 		if j.subagent = inv.agent.subagent(call.Name, j.tool != nil); j.subagent != nil {
-			j.tool = findTool(inv.tools, j.subagent.toolName())
+			j.tool = findTool(inv.tools, j.subagent.ToolName())
 		}
 	}
 	if call.Started != nil && !j.mayRunAgain() {

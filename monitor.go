@@ -99,7 +99,7 @@ func (inv *invocation) stream(model llm.Model, request *llm.Request, d *draft, w
 	if watched != nil {
 		defer func() {
 			outcome := Span{Err: err, FirstToken: d.began, Response: response}
-			outcome.Response.Usage = priced(response.Usage, model)
+			outcome.Response.Usage = model.Info().Priced(response.Usage)
 			watched.end(outcome)
 		}()
 	}

@@ -38,7 +38,7 @@ func (a *Agent) allTools() []tool.Tool {
 	tools := slices.Clip(a.Tools)
 	for _, sub := range a.Agents {
 		tools = append(tools, tool.Tool{
-			Name: sub.toolName(), Description: cmp.Or(sub.Description, "Ask the agent "+sub.Name+"."), Parameters: sub.inputSchema(),
+			Name: sub.ToolName(), Description: cmp.Or(sub.Description, "Ask the agent "+sub.Name+"."), Parameters: sub.inputSchema(),
 		})
 	}
 	return tools
@@ -56,9 +56,9 @@ func (a *Agent) toolOf(member, name string) *tool.Tool {
 
 var notInToolNames = regexp.MustCompile(`[^a-zA-Z0-9_-]+`)
 
-// toolName is the agent's name as every provider accepts it: "Math Tutor"
-// becomes mathTutor.
-func (a *Agent) toolName() string {
+// ToolName is what a parent's model calls the agent: its name, as every provider
+// accepts it. "Math Tutor" becomes mathTutor.
+func (a *Agent) ToolName() string {
 	words := notInToolNames.Split(a.Name, -1)
 	name := words[0]
 	if len(words) > 1 {
@@ -83,7 +83,7 @@ func (a *Agent) subagent(called string, exact bool) *Agent {
 		return strings.NewReplacer("_", "", "-", "").Replace(notInToolNames.ReplaceAllString(name, ""))
 	}
 	for _, sub := range a.Agents {
-		if name := sub.toolName(); name == called || !exact && strings.EqualFold(bare(name), bare(called)) {
+		if name := sub.ToolName(); name == called || !exact && strings.EqualFold(bare(name), bare(called)) {
 			return sub
 		}
 	}

@@ -42,7 +42,7 @@ func (inv *invocation) summarise(a *attempt, summary string, messages []llm.Mess
 			a.response.Usage = response.Usage
 			return "", err
 		}
-		inv.add(thread.Record{Spend: &thread.Spend{Origin: a.model.Info().Origin, Usage: priced(response.Usage, a.model), Free: err != nil}})
+		inv.add(thread.Record{Spend: &thread.Spend{Origin: a.model.Info().Origin, Usage: a.model.Info().Priced(response.Usage), Free: err != nil}})
 		text := strings.TrimSpace(llm.Message{Parts: response.Parts}.Text())
 		if err != nil || text == "" || response.Finish == llm.FinishContentFilter {
 			inv.announce("the model would not summarise a part of the history, which was left out")

@@ -30,7 +30,7 @@ type attempt struct {
 // callModel gets the model's next turn into the log, through retries and
 // fallbacks. If it fails for good, the log keeps the text that there was.
 func (inv *invocation) callModel() error {
-	inv.scope.beginStep("step-" + strconv.Itoa(inv.conversation.Turns+1))
+	inv.scope.beginStep("step-" + strconv.Itoa(inv.steps()+1))
 	policy := retryPolicy{inv: inv}
 	a := &attempt{id: newID(), model: inv.currentModel()}
 	for {
@@ -151,18 +151,7 @@ func (a *attempt) spend(retried bool) thread.Record {
 	return thread.Record{Spend: &thread.Spend{Origin: a.model.Info().Origin, Usage: usage, Free: usage == nil && a.draft.isEmpty(), Retried: retried}}
 }
 
-func (a *attempt) usage() *llm.Usage { return priced(a.response.Usage, a.model) }
-
-// priced returns usage with its cost, if that is known.
-func priced(usage *llm.Usage, model llm.Model) *llm.Usage {
-	price := model.Info().Price
-	if usage == nil || usage.CostUSD != nil || price == nil {
-		return usage
-	}
-	withCost := *usage
-	withCost.CostUSD = new(price.Cost(*usage))
-	return &withCost
-}
+func (a *attempt) usage() *llm.Usage { return a.model.Info().Priced(a.response.Usage) }
 
 // announce tells listeners of the notices that are new in this run, and
 // returns them.

@@ -121,7 +121,7 @@ func (s *Setup) connect(ctx context.Context, crew map[*freshet.Agent]agentPlan) 
 		// Sub-agents are tools too, so a server's tool gives way to their names.
 		taken := make([]tool.Tool, len(agent.Agents))
 		for i, sub := range agent.Agents {
-			taken[i].Name = sub.Name
+			taken[i].Name = sub.ToolName()
 		}
 		agent.Tools = mcptool.Merge(append(taken, agent.Tools...), servers...)[len(taken):]
 	}

@@ -32,3 +32,13 @@ func (p Price) Cost(u Usage) float64 {
 		float64(u.CacheWriteTokens)*cmp.Or(p.CacheWrite, p.Input) +
 		float64(u.OutputTokens)*p.Output) / 1e6
 }
+
+// Priced returns usage, which may be nil, with its cost if that is known.
+func (i Info) Priced(usage *Usage) *Usage {
+	if usage == nil || usage.CostUSD != nil || i.Price == nil {
+		return usage
+	}
+	priced := *usage
+	priced.CostUSD = new(i.Price.Cost(priced))
+	return &priced
+}

@@ -52,7 +52,7 @@ func transcribe(ctx context.Context, model llm.Model, imageURL string) (llm.Resp
 	return backoff.Retry(ctx, func() (llm.Response, error) {
 		resp, err := model.Stream(ctx, req, func(llm.Delta) {})
 		if err == nil || resp.Usage != nil || len(resp.Parts) > 0 { // otherwise it cost nothing
-			spend(tool.CallFrom(ctx), model.Info(), resp.Usage)
+			tool.CallFrom(ctx).Spent(model.Info().Origin, model.Info().Priced(resp.Usage))
 		}
 		// A provider that names a wait is not asked again sooner; the calling model is told.
 		if failure, ok := errors.AsType[*llm.Error](err); ok && failure.Retryable && failure.RetryAfter == 0 {
@@ -60,12 +60,4 @@ func transcribe(ctx context.Context, model llm.Model, imageURL string) (llm.Resp
 		}
 		return resp, backoff.Permanent(err)
 	}, backoff.WithMaxTries(ocrAttempts))
-}
-
-func spend(call tool.Call, model llm.Info, usage *llm.Usage) {
-	if usage != nil && usage.CostUSD == nil && model.Price != nil {
-		usage = new(*usage)
-		usage.CostUSD = new(model.Price.Cost(*usage))
-	}
-	call.Spent(model.Origin, usage)
 }
