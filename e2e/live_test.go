@@ -1,13 +1,9 @@
 package e2e
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -24,23 +20,18 @@ func TestRealModel(t *testing.T) {
 	if baseURL == "" {
 		t.Skip("set FRESHET_LIVE_URL to a llama.cpp server, such as http://127.0.0.1:8080/v1")
 	}
-	toolURL := baseURL
-	if os.Getenv("FRESHET_LIVE_FORCE_CALL") != "" {
-		toolURL = forceFirstCall(t, baseURL)
-	}
 	p := newProject(t, fmt.Sprintf(`
 providers:
   llamacpp: {baseURL: %q}
-  forTools: {wire: openai-chat, baseURL: %q}
 tools:
   weather:
     description: Get the weather in a city
-    parameters: {type: object, properties: {city: {enum: [Oslo, Rome]}}, required: [city], additionalProperties: false}
+    parameters: {type: object, properties: {city: {type: string}}, required: [city]}
     function: "return 'It is 4 degrees in ' + args.city"
 agents:
-  plain: {model: llamacpp/%[3]s, temperature: 0, maxOutputTokens: 1000}
-  tools: {model: forTools/%[3]s, temperature: 0, maxOutputTokens: 1000, tools: [weather]}
-`, baseURL, toolURL, cmp.Or(os.Getenv("FRESHET_LIVE_MODEL"), "local")))
+  plain: {model: llamacpp/%[2]s, temperature: 0, maxOutputTokens: 1000}
+  tools: {model: llamacpp/%[2]s, temperature: 0, maxOutputTokens: 1000, tools: [weather]}
+`, baseURL, cmp.Or(os.Getenv("FRESHET_LIVE_MODEL"), "local")))
 	const question = "What is the capital of France?"
 
 	t.Run("terminal", func(t *testing.T) {
@@ -66,12 +57,19 @@ agents:
 		}
 	})
 	t.Run("tool", func(t *testing.T) {
-		result := decode[freshet.Result](t, p.ok("run", "--agent", "tools", "--format", "json", "What is the weather in Oslo?"))
+		// Two earlier turns show even a tiny model how to call the tool.
+		const shown = `{"role":"user","content":"What is the weather in %[1]s?"},
+			{"role":"assistant","tool_calls":[{"id":"%[1]s","function":{"name":"weather","arguments":"{\"city\":\"%[1]s\"}"}}]},
+			{"role":"tool","tool_call_id":"%[1]s","content":"It is %[2]d degrees in %[1]s"},
+			{"role":"assistant","content":"It is %[2]d degrees in %[1]s."}`
+		p.write("shown.json", `{"messages":[`+fmt.Sprintf(shown, "Rome", 21)+","+fmt.Sprintf(shown, "Paris", 15)+`]}`)
+		p.ok("threads", "import", "--thread", "weather", "shown.json")
+		result := decode[freshet.Result](t, p.ok("run", "--agent", "tools", "--thread", "weather", "--format", "json", "What is the weather in Oslo?"))
 		if result.ToolsExecuted == 0 {
 			t.Skipf("the model called no tool, and said: %s", result.Output)
 		}
-		t.Log(result.Output)
-		contains(t, result.Output, "4")
+		t.Logf("%+v: %s", result.IntermediateSteps[len(result.IntermediateSteps)-1].ToolStep, result.Output)
+		contains(t, result.Output, "4 degrees")
 	})
 }
 
@@ -89,25 +87,4 @@ func readLive(t *testing.T, r io.Reader) string {
 		t.Errorf("the answer came in %d pieces: %s", pieces, &text)
 	}
 	return text.String()
-}
-
-// forceFirstCall returns a proxy that has the server make a model call a tool,
-// for models too small to decide that themselves.
-func forceFirstCall(t *testing.T, baseURL string) string {
-	target, err := url.Parse(baseURL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		body, _ := io.ReadAll(r.In.Body)
-		choice := `{"tool_choice":"required","parallel_tool_calls":false,`
-		if bytes.Contains(body, []byte(`"tool_call_id"`)) {
-			choice = `{"tool_choice":"none",`
-		}
-		body = append([]byte(choice), body[1:]...)
-		r.SetURL(target)
-		r.Out.Body, r.Out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	}})
-	t.Cleanup(proxy.Close)
-	return proxy.URL
 }
