@@ -71,6 +71,13 @@ func recordEvent(record thread.Record) *agui.Event {
 	return event
 }
 
+// publishResults tells listeners of results that the caller brought.
+func (r *runner) publishResults(results []llm.Message) {
+	for _, m := range results {
+		r.feed.publish(stamped(recordEvent(thread.Record{Result: &thread.Result{Message: m}})))
+	}
+}
+
 // emitRecord streams a stored record as if it were happening.
 func emitRecord(record thread.Record, emit func(item)) {
 	turn := record.Turn

@@ -34,6 +34,8 @@ func reconcile(ctx context.Context, log *thread.Log, agent *Agent, in *Input) (c
 		return slices.ContainsFunc(interrupts, func(i agui.Interrupt) bool { return i.ToolCallID == m.CallID })
 	})
 	switch {
+	case len(incoming) == 0 && !log.Exists():
+		c.messages = withIDs(in.Earlier)
 	case len(incoming) == 0:
 	case !log.Exists():
 		c.messages = incoming

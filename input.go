@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,11 +30,17 @@ type Input struct {
 	// after that the agent's [History] says which count. If none is new, the
 	// thread's latest run is returned instead of a new one.
 	Messages []llm.Message
+	// Earlier is history that is kept elsewhere. A new thread starts from it,
+	// and one that exists ignores it. Give it or Messages, not both.
+	Earlier []llm.Message
 	// ToolResults continues a waiting thread. It answers every pending call.
 	ToolResults []ToolResult
 	// Resume continues an interrupted thread. It answers every interrupt;
 	// see [Approve] and [Refuse]. Answering again returns the same run.
 	Resume []agui.Resume
+	// Spent counts against the agent's MaxSteps and Timeout, so that they hold
+	// for a whole task that goes on over several runs.
+	Spent Spent
 
 	// State is a JSON object whose members are set in the thread's shared
 	// state. With Messages it is part of the client's copy of the thread, and
@@ -63,6 +70,9 @@ type Input struct {
 
 	// Background lets the run outlive the context that started it.
 	Background bool
+	// Queued lets a background run wait for whichever runtime has room, if this
+	// one has a [Queue]. A run that could go on nowhere else starts here.
+	Queued bool
 	// Attended is for a run whose listeners are remote clients, who cannot
 	// say whether they stopped or reloaded. The run outlives the context that
 	// started it, and follows the agent's OnDisconnect when they have left.
@@ -73,6 +83,12 @@ type Input struct {
 	// Release, if set, is called once, when the input needs no more work here:
 	// as its run stops, or by Start if that begins none. It must not wait.
 	Release func()
+}
+
+// Spent is what a task has used before a run.
+type Spent struct {
+	Steps int
+	Time  time.Duration
 }
 
 // A ToolResult answers a call that was the caller's to run.
@@ -99,7 +115,10 @@ func (in Input) prepared(agent *Agent) (*Input, error) {
 	if len(in.Thread) > thread.MaxIDBytes || len(in.RunID) > thread.MaxIDBytes {
 		return nil, invalidInput("thread and run ids may have at most %d bytes", thread.MaxIDBytes)
 	}
-	for i, m := range in.Messages {
+	if in.Spent.Steps < 0 || in.Spent.Time < 0 {
+		return nil, invalidInput("what is spent cannot be negative")
+	}
+	for i, m := range slices.Concat(in.Earlier, in.Messages) {
 		if err := checkMessage(m); err != nil {
 			return nil, invalidInput("message %d: %v", i, err)
 		}

@@ -62,7 +62,7 @@ func (inv *invocation) loop(prelude func() error) (err error) {
 			err = inv.callTools(open)
 		case inv.hasDeferredInput():
 			inv.add(thread.Record{Input: inv.run.state.Deferred})
-		case inv.conversation.Turns >= maxSteps:
+		case inv.steps() >= maxSteps:
 			return &RunError{FinishMaxSteps, fmt.Sprintf("agent %s reached its limit of %d steps without an answer; raise maxSteps if the task needs more", inv.agent.Name, maxSteps)}
 		default:
 			if err = inv.checkBudget(); err == nil {
@@ -71,6 +71,14 @@ func (inv *invocation) loop(prelude func() error) (err error) {
 		}
 	}
 	return err
+}
+
+// steps counts the model turns so far, with those that the caller says are spent.
+func (inv *invocation) steps() int {
+	if inv.parent != nil {
+		return inv.conversation.Turns
+	}
+	return inv.conversation.Turns + inv.run.state.SpentSteps
 }
 
 func (inv *invocation) hasDeferredInput() bool {

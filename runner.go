@@ -58,10 +58,12 @@ func (rt *Runtime) newRunner(ctx context.Context, key threadKey, log *thread.Log
 }
 
 // launch stores what is staged, which makes the run this process's own, and
-// starts the loop. prelude, if not nil, comes first.
+// starts the loop. prelude, if not nil, comes first. The caller has taken room
+// for the run.
 func (r *runner) launch(resumed bool, prelude func() error) error {
 	if err := r.observe(resumed); err != nil {
 		r.stop(err)
+		r.rt.room.leave()
 		r.endWatch(err)
 		return err
 	}
@@ -100,7 +102,8 @@ func (r *runner) launch(resumed bool, prelude func() error) error {
 func (r *runner) deadline() time.Time { return time.UnixMilli(r.state.Deadline) }
 
 func (r *runner) timedOut() error {
-	return timedOut("the run", r.deadline().Sub(r.state.Started).Round(10*time.Millisecond))
+	spent := time.Duration(r.state.SpentMillis) * time.Millisecond
+	return timedOut("the run", (r.deadline().Sub(r.state.Started) + spent).Round(10*time.Millisecond))
 }
 
 func timedOut(what string, limit time.Duration) error {
@@ -140,6 +143,7 @@ func (r *runner) close(commitErr error) {
 	r.stop(errOver)
 	r.rt.presenceOn(r.key.store).remove(r)
 	r.rt.changeSlot(r.key, func(s *slot) { s.runner = nil })
+	r.rt.room.leave()
 	r.rt.settleLater(r.key, commitErr)
 	if r.endWatch(r.lost); r.release != nil {
 		r.release()

@@ -30,6 +30,9 @@ func (rt *Runtime) Start(ctx context.Context, agent *Agent, input Input) (run *R
 		if input.Release != nil && (run == nil || !run.begun) {
 			input.Release()
 		}
+		if run != nil && run.queued { // only now can a claim here have the thread's turn
+			rt.opts.Queue.Offer(run.ThreadID)
+		}
 	}()
 	if err := agent.Validate(); err != nil {
 		return nil, fmt.Errorf("agent %q: %w", agent.Name, err)
@@ -169,7 +172,9 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 	start := &thread.Start{
 		RunID:       in.RunID,
 		Agent:       agent.Name,
-		Deadline:    time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout)).UnixMilli(),
+		Deadline:    time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout) - in.Spent.Time).UnixMilli(),
+		SpentSteps:  in.Spent.Steps,
+		SpentMillis: in.Spent.Time.Milliseconds(),
 		Fingerprint: in.fingerprint(),
 		Attended:    in.Attended && !in.Background && agent.OnDisconnect != DisconnectContinue,
 		Credentials: len(header) > 0 || in.Transient,
@@ -182,11 +187,22 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 		Settings:    settings,
 		Typed:       agent.Signature != nil,
 	}
-	if err := change.stage(log, start, rt.lease()); err != nil {
+	lease, queued := rt.lease(), in.Queued && in.Background && rt.mayQueue(agent, start)
+	if queued {
+		lease.Lease = &thread.Lease{}
+	}
+	if err := change.stage(log, start, lease); err != nil {
 		return nil, err
 	}
 	state, err := stageState(log, agent, in, isNew)
 	if err != nil {
+		return nil, err
+	}
+
+	if queued {
+		return rt.queue(ctx, key, log)
+	}
+	if err := rt.room.take(); err != nil {
 		return nil, err
 	}
 
@@ -204,7 +220,13 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 	if change.held != nil && drifted(log, change.held) {
 		held = change.held
 	}
-	if err := r.launch(false, func() error { return r.resync(held, state) }); err != nil {
+	prelude := func() error {
+		if len(in.ToolResults) > 0 { // which no listener has seen, unlike a client's own messages
+			r.publishResults(leadingResults(change.messages))
+		}
+		return r.resync(held, state)
+	}
+	if err := r.launch(false, prelude); err != nil {
 		return nil, err
 	}
 	return run, nil

@@ -55,6 +55,9 @@ type Start struct {
 	RunID    string `json:"run"`
 	Agent    string `json:"agent"`
 	Deadline int64  `json:"deadline"` // Unix milliseconds
+	// SpentSteps and SpentMillis were used by the runs that this one continues.
+	SpentSteps  int   `json:"spentSteps,omitzero"`
+	SpentMillis int64 `json:"spentMillis,omitzero"`
 	// Fingerprint identifies the request of a run with an idempotency key.
 	Fingerprint string `json:"fingerprint,omitzero"`
 	// Attended says that the run stops when its clients leave.
