@@ -102,13 +102,31 @@ func LookupModel(vendor, name string) Model {
 	return model
 }
 
-func readModels() map[llm.Origin]Model {
+// ModelNames returns a vendor's models that are not retired, its default first.
+func ModelNames(vendor Vendor) (names []string) {
+	if vendor.DefaultModel != "" {
+		names = append(names, vendor.DefaultModel)
+	}
+	for _, row := range modelRows() {
+		if name := row[1]; row[0] == vendor.Name && name != vendor.DefaultModel && LookupModel(vendor.Name, name).Replacement == "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func modelRows() [][]string {
 	reader := csv.NewReader(strings.NewReader(modelData))
 	reader.Comment = '#'
 	rows, err := reader.ReadAll()
 	if err != nil {
 		panic("catalog: " + err.Error())
 	}
+	return rows
+}
+
+func readModels() map[llm.Origin]Model {
+	rows := modelRows()
 	all := make(map[llm.Origin]Model, len(rows))
 	for _, row := range rows {
 		number := func(column int) float64 {
