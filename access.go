@@ -31,8 +31,8 @@ func (in *Input) owner() string { return cmp.Or(in.Owner, in.User["id"]) }
 type Hidden struct {
 	// Tools are those that are hidden now, or were in any run of the thread.
 	Tools []string
-	// Calls are the ids of such tools' calls that a new run may answer although
-	// an earlier one made them.
+	// Calls are the ids of such tools' calls that a run may answer although an
+	// earlier one made them.
 	Calls []string
 }
 

@@ -19,7 +19,10 @@ type Run struct {
 	Agent    string
 	Hidden   Hidden
 
-	begun  bool // by the Start that returned this handle
+	begun  bool   // by the Start that returned this handle
+	queued bool   // likewise
+	seq    int64  // tells it from other runs with its id
+	heir   *Agent // if set, carries the run on should its owner be gone
 	rt     *Runtime
 	key    threadKey
 	runner *runner                  // nil unless the run was live here when the handle was made
@@ -27,7 +30,7 @@ type Run struct {
 }
 
 func (r *runner) handle() *Run {
-	return &Run{ThreadID: r.key.id, ID: r.state.RunID, Agent: r.state.Agent, Hidden: Hidden{Tools: r.state.Hidden}, rt: r.rt, key: r.key, runner: r}
+	return &Run{ThreadID: r.key.id, ID: r.state.RunID, Agent: r.state.Agent, Hidden: Hidden{r.state.Hidden, r.state.HiddenCalls}, seq: r.state.Seq, rt: r.rt, key: r.key, runner: r}
 }
 
 // existing returns a handle on a run in a log, or nil for nil.
@@ -35,14 +38,15 @@ func (rt *Runtime) existing(key threadKey, log *thread.Log, run *thread.Run) *Ru
 	if run == nil {
 		return nil
 	}
-	handle := &Run{ThreadID: key.id, ID: run.RunID, Agent: run.Agent, Hidden: hiddenIn(log, rt.agentOf(log.Run())), rt: rt, key: key}
+	handle := &Run{ThreadID: key.id, ID: run.RunID, Agent: run.Agent, Hidden: hiddenIn(log, rt.agentOf(log.Run())), seq: run.Seq, rt: rt, key: key}
+	handle.Hidden.Calls = append(handle.Hidden.Calls, run.HiddenCalls...)
 	handle.runner = handle.live()
 	return handle
 }
 
 // live returns the run's runner in this process, or nil.
 func (r *Run) live() *runner {
-	if live := r.rt.runnerOf(r.key); live != nil && live.state.RunID == r.ID {
+	if live := r.rt.runnerOf(r.key); live != nil && live.state.Seq == r.seq && live.state.RunID == r.ID {
 		return live
 	}
 	return nil
@@ -83,10 +87,12 @@ func (r *Run) Wait(ctx context.Context) (*Result, error) {
 			case <-ctx.Done():
 				return nil, ctx.Err()
 			}
-			if live.lost != nil {
+			if live.lost == nil {
+				return r.result(ctx, live.state), errorOf(live.state.End)
+			}
+			if r.begun { // any other handle may have met a runner whose claim was about to fail
 				return nil, live.lost
 			}
-			return r.result(ctx, live.state), errorOf(live.state.End)
 		}
 		_, run, err := r.rt.findRun(ctx, r.key, r.ID)
 		if err != nil {
@@ -95,10 +101,21 @@ func (r *Run) Wait(ctx context.Context) (*Result, error) {
 		if run.End != nil {
 			return r.result(ctx, run), errorOf(run.End)
 		}
-		if err := r.rt.pause(ctx); err != nil {
+		if err := r.pause(ctx); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// pause waits between two looks at a run that is not live here. A caller who
+// has repeated the run's input may be all that there is to recover it.
+func (r *Run) pause(ctx context.Context) error {
+	if r.heir != nil && r.rt.Agent(r.heir.Name) == nil {
+		if _, err := r.rt.recoverThread(ctx, r.key, r.heir); err != nil {
+			return err
+		}
+	}
+	return r.rt.pause(ctx)
 }
 
 // Progress returns the run's result, or what there is of it so far.
@@ -153,7 +170,7 @@ func (r *Run) Cancel(ctx context.Context) error {
 			}
 		}
 		log, run, err := r.rt.findRun(ctx, r.key, r.ID)
-		if errors.Is(err, ErrNotFound) || err == nil && run.End != nil {
+		if errors.Is(err, ErrNotFound) || err == nil && (run.End != nil || run.Seq != r.seq) {
 			return nil
 		}
 		if err == nil && r.live() == nil {

@@ -13,9 +13,6 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// keyLifetime is how long an idempotency key is remembered.
-const keyLifetime = 24 * time.Hour
-
 // errEmptyPrompt is the error for an input with nothing to answer.
 var errEmptyPrompt = invalidInput("the prompt is empty: send a user message, or the results of pending tool calls")
 
@@ -49,7 +46,7 @@ func (rt *Runtime) Start(ctx context.Context, agent *Agent, input Input) (run *R
 
 	patience := time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout))
 	for {
-		run, err := rt.tryStart(ctx, ticket, agent, in)
+		run, err := rt.tryStart(ctx, ticket, agent, in, patience)
 		if run != nil || err != nil && !errors.Is(err, thread.ErrConflict) {
 			return run, err
 		}
@@ -61,7 +58,7 @@ func (rt *Runtime) Start(ctx context.Context, agent *Agent, input Input) (run *R
 
 // tryStart starts the run or finds that it exists. Otherwise it waits until
 // the thread may have changed, and returns neither a run nor an error.
-func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, in *Input) (*Run, error) {
+func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, in *Input, patience time.Time) (*Run, error) {
 	turn := ticket.look()
 	if turn.closing {
 		return nil, ErrShutdown
@@ -73,15 +70,25 @@ func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, i
 	if in.Restricted && log.Exists() && log.User != in.owner() {
 		return nil, noThread(in.Thread)
 	}
-	if earlier, err := findByKey(ctx, log, in); earlier != nil || err != nil {
-		return rt.existing(ticket.key, log, earlier), err
+	earlier, err := findByKey(ctx, ticket.key.store, log, in)
+	if err != nil {
+		return nil, err
 	}
-	change, err := reconcile(ctx, log, agent, in)
+	var change change
+	if earlier == nil {
+		if change, err = reconcile(ctx, log, agent, in); change.repeat {
+			earlier = log.Run()
+		}
+	}
 	switch {
 	case err != nil:
 		return nil, err
-	case change.repeat:
-		return rt.existing(ticket.key, log, log.Run()), nil
+	case earlier != nil:
+		run := rt.existing(ticket.key, log, earlier)
+		if earlier.Agent == agent.Name && !earlier.Transient && !in.Transient {
+			run.heir = agent
+		}
+		return run, nil
 	case len(change.messages) == 0 && len(in.Messages) == 0 && len(in.Resume) == 0:
 		return nil, errEmptyPrompt
 	case slices.ContainsFunc(change.messages[max(len(change.messages)-1, 0):], isEmptyPrompt):
@@ -91,7 +98,7 @@ func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, i
 	case err != nil:
 		return nil, err
 	case !turn.mine:
-		return nil, waitForLocal(ctx, turn, agent)
+		return nil, waitForLocal(ctx, turn, agent, patience)
 	case log.Status() == thread.Running:
 		return nil, rt.waitForRemote(ctx, ticket, log, agent, in)
 	}
@@ -100,23 +107,7 @@ func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, i
 
 func isEmptyPrompt(m llm.Message) bool { return m.Role == llm.User && thread.IsEmpty(m) }
 
-// findByKey returns the run that an earlier request with the input's
-// idempotency key started, or nil.
-func findByKey(ctx context.Context, log *thread.Log, in *Input) (*thread.Run, error) {
-	if in.IdempotencyKey == "" {
-		return nil, nil
-	}
-	err := log.ReadUntil(ctx, func() bool {
-		return log.FindRun(in.RunID) != nil || time.Since(log.Runs[0].Started) > keyLifetime
-	})
-	run := log.FindRun(in.RunID)
-	if run != nil && run.Fingerprint != in.fingerprint() {
-		return nil, ErrKeyReused
-	}
-	return run, err
-}
-
-func waitForLocal(ctx context.Context, turn turn, agent *Agent) error {
+func waitForLocal(ctx context.Context, turn turn, agent *Agent, patience time.Time) error {
 	if r := turn.runner; r != nil {
 		if r.isDetached() {
 			r.stop(errSuperseded)
@@ -127,6 +118,8 @@ func waitForLocal(ctx context.Context, turn turn, agent *Agent) error {
 	select {
 	case <-turn.changed:
 		return nil
+	case <-time.After(time.Until(patience)):
+		return ErrBusy
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -162,6 +155,9 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 	if err := change.checkInterrupts(log); err != nil {
 		return nil, err
 	}
+	if err := noteKey(ctx, key.store, in); err != nil {
+		return nil, err
+	}
 	isNew := !log.Exists()
 	header := forwardedHeader(agent, in.Header)
 	settings, err := jsonx.Marshal(configurationOf(agent))
@@ -181,6 +177,7 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 		Transient:   in.Transient,
 		Owner:       in.Owner,
 		Hidden:      hidden.Tools,
+		HiddenCalls: hidden.Calls,
 		User:        in.User,
 		Tools:       in.Tools,
 		Context:     in.Context,
@@ -212,7 +209,7 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 	r := rt.newRunner(ctx, key, log, agent)
 	r.header, r.release = header, in.Release
 	run := r.handle()
-	run.Hidden, run.begun = hidden, true
+	run.begun = true
 	if !in.Background {
 		run.first.Store(r.feed.listen())
 	}
@@ -236,8 +233,12 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 func (c *change) stage(log *thread.Log, start *thread.Start, lease thread.Record) error {
 	answers := leadingResults(c.messages)
 	rest := c.messages[len(answers):]
+	var deferred []llm.Message
 	if len(c.decisions) > 0 {
-		start.Deferred, rest = rest, nil
+		deferred, rest = slices.DeleteFunc(slices.Clone(rest), func(m llm.Message) bool { return m.Role != llm.User }), nil
+		if start.Tools == nil {
+			start.Tools = log.Run().Tools // the step's other calls may be to them
+		}
 	}
 	log.Add(thread.Record{Start: start}, lease)
 	if c.rewind != nil {
@@ -252,6 +253,9 @@ func (c *change) stage(log *thread.Log, start *thread.Start, lease thread.Record
 		if len(c.decisions) == 0 {
 			closeCalls(log, "", "the call was not answered")
 		}
+	}
+	if len(deferred) > 0 {
+		log.Add(thread.Record{Deferred: deferred})
 	}
 
 	for _, m := range slices.Backward(log.Messages) {

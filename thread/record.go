@@ -36,6 +36,8 @@ type Record struct {
 	Start      *Start        `json:"start,omitzero"`
 	Rewind     *Rewind       `json:"rewind,omitzero"`
 	Input      []llm.Message `json:"input,omitzero"` // what the caller brought
+	// Deferred messages came with an approval. They follow the open calls' results.
+	Deferred []llm.Message `json:"deferred,omitzero"`
 	Turn       *Turn         `json:"turn,omitzero"`
 	Spend      *Spend        `json:"spend,omitzero"`
 	Call       *Call         `json:"call,omitzero"`
@@ -71,14 +73,14 @@ type Start struct {
 	Owner string `json:"owner,omitzero"`
 	// Hidden names the tools that end users do not see, in this run or any before.
 	Hidden []string `json:"hidden,omitempty"`
+	// HiddenCalls are the calls of such tools that the run before left open.
+	HiddenCalls []string `json:"hiddenCalls,omitempty"`
 
 	User     map[string]string `json:"user,omitempty"`
 	Tools    []agui.Tool       `json:"tools,omitempty"`
 	Context  []agui.Context    `json:"context,omitempty"`
 	Settings jsontext.Value    `json:"settings,omitzero"` // as the run's result reports them
 	Typed    bool              `json:"typed,omitzero"`    // the agent has a signature
-	// Deferred messages came with an approval, and follow the approved calls.
-	Deferred []llm.Message `json:"deferred,omitempty"`
 }
 
 // A Lease gives the open run to a process, or with no owner to whoever wants it.
@@ -214,7 +216,7 @@ type Run struct {
 	End   *End // nil while the run is open
 	Ended time.Time
 
-	seq int64 // of its first entry
+	Seq int64 // of its first entry
 }
 
 // LastTurn returns the latest turn of the run's own agent, or nil.
