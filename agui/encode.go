@@ -65,6 +65,8 @@ func (e *Event) Downgrade() bool {
 	switch {
 	case e.Type == SubagentStarted || e.Type == SubagentFinished || e.Type == SubagentError:
 		return false
+	case e.Type == StepStarted || e.Type == StepFinished:
+		return e.SubagentRunID == "" // it would take a sub-agent's step for its parent's
 	case e.Type != RunFinished || e.Outcome == nil:
 	case e.Outcome.Type == Cancelled:
 		*e = Event{Type: RunError, Timestamp: e.Timestamp, Message: "the run was cancelled", Code: string(Cancelled), Usage: e.Usage}
