@@ -33,12 +33,18 @@ func chatCommand(s *settings) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer session.close(ctx)
 			c := &chat{session: session, settings: s, thread: thread}
 			if session.ask == nil {
+				defer session.close(ctx)
 				return c.pipe(ctx, cmd.InOrStdin())
 			}
-			return c.talk(ctx)
+			// The command's context ends with the first Ctrl-C, and a chat does not.
+			ctx = context.WithoutCancel(ctx)
+			err = c.talk(ctx)
+			closing, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			session.close(closing)
+			return err
 		},
 	}
 	flags := cmd.Flags()
@@ -82,7 +88,7 @@ func (c *chat) talk(ctx context.Context) error {
 	// Ctrl-C belongs to the turn that it interrupts, so the chat itself ends
 	// only on other signals.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
-	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
 	readLine, ask := c.ask, c.ask

@@ -95,11 +95,11 @@ func (c *chat) sayHowToGoOn(ctx context.Context) {
 	if strings.Contains(store, "://") {
 		store = "URL" // it may hold a password
 	}
-	command := "freshet chat"
+	command := []string{"freshet chat"}
 	for _, flag := range [][2]string{{"-c", c.settings.file}, {"--store", store}, {"--model", c.settings.model}, {"--agent", c.agent.Name}, {"--thread", c.thread}} {
 		if flag[1] != "" {
-			command += " " + flag[0] + " " + shellQuote(flag[1])
+			command = append(command, flag[0], shellQuote(flag[1]))
 		}
 	}
-	fmt.Fprintln(c.err, "Go on with:", terminal.Clean(command))
+	fmt.Fprintln(c.err, "Go on with:", terminal.Clean(strings.Join(command, " ")))
 }
