@@ -18,6 +18,11 @@ var (
 	// ErrNotFound reports a thread or run that does not exist.
 	ErrNotFound = errors.New("not found")
 
+	// ErrFull reports a runtime or a queue that has no room for another run.
+	ErrFull = errors.New("there is no room for another run; try again later")
+	// ErrTooManyRuns reports an owner who may queue no more runs.
+	ErrTooManyRuns = errors.New("you have as many runs waiting or going on as you may; try again later")
+
 	// ErrShutdown reports a runtime that is shutting down. A run that had
 	// started is not over: the next runtime to recover it carries on.
 	ErrShutdown = errors.New("shutting down; a run that has started carries on after the restart")

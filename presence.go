@@ -2,6 +2,7 @@ package freshet
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"strconv"
 	"strings"
@@ -24,9 +25,12 @@ type presence struct {
 	rt         *Runtime
 	store      thread.Store
 	beat, poll lapse.Repeater
+	radio      *radio // nil unless the store passes messages
 
-	mu      sync.Mutex
-	runners map[*runner]bool // true if it is watched from another process
+	mu       sync.Mutex
+	runners  map[*runner]bool // true if it is watched from another process
+	tuneOut  func()           // set while there are runners
+	troubled time.Time        // when the store last failed to give the heartbeats in time
 }
 
 func (rt *Runtime) presenceOn(store thread.Store) *presence {
@@ -34,7 +38,7 @@ func (rt *Runtime) presenceOn(store thread.Store) *presence {
 	defer rt.mu.Unlock()
 	p := rt.presences[store]
 	if p == nil {
-		p = &presence{rt: rt, store: store, runners: map[*runner]bool{}}
+		p = &presence{rt: rt, store: store, radio: newRadio(rt, store), runners: map[*runner]bool{}}
 		p.beat.Interval, p.beat.Task = rt.opts.HeartbeatTimeout/5, p.sendHeartbeat
 		p.poll.Interval, p.poll.Task = rt.pollInterval(), p.deliverSignals
 		rt.presences[store] = p
@@ -46,7 +50,9 @@ func (rt *Runtime) presenceOn(store thread.Store) *presence {
 func (p *presence) add(r *runner) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.runners[r] = false
+	if p.runners[r] = false; len(p.runners) == 1 {
+		p.tuneOut = p.radio.tuneIn()
+	}
 	p.beat.Hold()
 	p.poll.Hold()
 }
@@ -54,7 +60,12 @@ func (p *presence) add(r *runner) {
 func (p *presence) remove(r *runner) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.runners, r)
+	if delete(p.runners, r); len(p.runners) == 0 {
+		p.tuneOut()
+	}
+	if errors.Is(r.lost, ErrShutdown) {
+		p.radio.announceRelease()
+	}
 	p.beat.Release()
 	p.poll.Release()
 }
@@ -122,8 +133,28 @@ func (rt *Runtime) ownerAlive(ctx context.Context, store thread.Store, run *thre
 		return true, nil
 	default:
 		beating, err := lapse.Current(ctx, store, heartbeatPrefix+owner)
-		return beating[heartbeatPrefix+owner], err
+		return beating[heartbeatPrefix+owner] || rt.presenceOn(store).wasTroubled(), err
 	}
+}
+
+// heartbeats returns those that are current, and clears away the others.
+func (p *presence) heartbeats(ctx context.Context) (map[string]bool, error) {
+	began := time.Now()
+	beating, err := lapse.Sweep(ctx, p.store, heartbeatPrefix)
+	if err != nil && ctx.Err() == nil || time.Since(began) > p.rt.opts.HeartbeatTimeout/2 {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.troubled = time.Now()
+	}
+	return beating, err
+}
+
+// wasTroubled reports whether the store was away so lately that an owner which
+// is alive may not have been able to say so yet.
+func (p *presence) wasTroubled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Since(p.troubled) < p.rt.opts.HeartbeatTimeout/2
 }
 
 // A watcher tells the owner of an attended run that it has a client here.
@@ -160,15 +191,23 @@ func (rt *Runtime) pollInterval() time.Duration {
 	return min(250*time.Millisecond, rt.opts.HeartbeatTimeout/5)
 }
 
+// sweepInterval is how often runs without an owner are looked for.
+func (rt *Runtime) sweepInterval() time.Duration {
+	return min(time.Second, rt.opts.HeartbeatTimeout/5)
+}
+
 // pause waits between two looks at the store.
 func (rt *Runtime) pause(ctx context.Context) error {
-	rt.mu.Lock()
-	closing := rt.closing
-	rt.mu.Unlock()
-	if closing {
+	if rt.isClosing() {
 		return ErrShutdown
 	}
 	return sleep(ctx, rt.pollInterval())
+}
+
+func (rt *Runtime) isClosing() bool {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	return rt.closing
 }
 
 // storeContext is for store work that should finish even though ctx has ended.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,7 +21,8 @@ const maxResumes = 3
 // Recover takes over the open runs of the runtime's agents whose owner has
 // died or released them, and returns those that now go on here. After a crash
 // that is once the owner's heartbeat has lapsed, so a long-lived program calls
-// [Runtime.Maintain] instead.
+// [Runtime.Maintain] instead. It takes no more than there is room for, those
+// that have waited longest first.
 func (rt *Runtime) Recover(ctx context.Context) ([]*Run, error) {
 	return rt.RecoverIn(ctx, rt.stores()...)
 }
@@ -31,17 +34,26 @@ func (rt *Runtime) RecoverIn(ctx context.Context, stores ...thread.Store) ([]*Ru
 		mu    sync.Mutex
 		runs  []*Run
 		errs  []error
+		full  atomic.Bool
 		group errgroup.Group
 	)
-	group.SetLimit(32) // so that claims share commits
+	group.SetLimit(max(rt.room.free(32), 1)) // claims share commits, but do not race for the last room
 	for _, store := range stores {
 		orphans, err := rt.orphans(ctx, store)
 		mu.Lock()
 		errs = append(errs, err)
 		mu.Unlock()
-		for _, id := range orphans {
+		for _, id := range slices.Backward(orphans) {
+			if rt.room.isFull() {
+				full.Store(true)
+				break
+			}
 			group.Go(func() error {
-				run, err := rt.recoverThread(ctx, threadKey{store, id})
+				run, err := rt.recoverThread(ctx, threadKey{store, id}, nil)
+				if errors.Is(err, ErrFull) {
+					full.Store(true)
+					return nil
+				}
 				mu.Lock()
 				defer mu.Unlock()
 				if errs = append(errs, err); run != nil {
@@ -52,13 +64,16 @@ func (rt *Runtime) RecoverIn(ctx context.Context, stores ...thread.Store) ([]*Ru
 		}
 	}
 	_ = group.Wait() // errs has them all
+	if slices.Contains(stores, rt.opts.Store) {
+		rt.room.behind.Store(full.Load())
+	}
 	return runs, errors.Join(errs...)
 }
 
-// orphans returns the threads whose runs seem to have no owner. It also clears
-// away the notes that have lapsed.
+// orphans returns the threads whose runs seem to have no owner, newest first. It
+// also clears away the notes that have lapsed.
 func (rt *Runtime) orphans(ctx context.Context, store thread.Store) ([]string, error) {
-	beating, err := lapse.Sweep(ctx, store, heartbeatPrefix)
+	beating, err := rt.presenceOn(store).heartbeats(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -80,8 +95,9 @@ func (rt *Runtime) orphans(ctx context.Context, store thread.Store) ([]string, e
 }
 
 // recoverThread takes over a thread's open run, if it has one without a living
-// owner and nobody here is already seeing to the thread.
-func (rt *Runtime) recoverThread(ctx context.Context, key threadKey) (*Run, error) {
+// owner and nobody here is already seeing to the thread. heir, if not nil, is an
+// agent to know besides the runtime's.
+func (rt *Runtime) recoverThread(ctx context.Context, key threadKey, heir *Agent) (*Run, error) {
 	ticket, err := rt.enqueue(key)
 	if err != nil {
 		return nil, nil // busy or shutting down: not ours to recover
@@ -98,6 +114,9 @@ func (rt *Runtime) recoverThread(ctx context.Context, key threadKey) (*Run, erro
 		return nil, err
 	}
 	agent := rt.agentOf(log.Run())
+	if heir != nil && log.Run().Agent == heir.Name && !log.Run().Transient {
+		agent = heir
+	}
 	if agent == nil && !log.Run().Transient && log.Run().Lease.Owner != rt.id {
 		return nil, nil
 	}
@@ -119,7 +138,7 @@ func (rt *Runtime) takeOver(ctx context.Context, key threadKey, log *thread.Log,
 	case agent == nil && !open.Credentials:
 		cause = fmt.Errorf("the run was interrupted, and its agent %q is not known here", open.Agent)
 	case open.Credentials:
-		cause = errors.New("the run was interrupted, and cannot go on without the credentials of its request, which are never stored; send the request again")
+		cause = errors.New("the run was interrupted, and cannot go on without the credentials of its request, which are never stored; send a new message")
 	case open.Lease.Owner != "" && open.Resumes >= maxResumes:
 		cause = fmt.Errorf("the run was interrupted %d times, and was given up", open.Resumes+1)
 	default:
@@ -132,25 +151,51 @@ func (rt *Runtime) takeOver(ctx context.Context, key threadKey, log *thread.Log,
 		}
 	}
 	if cause != nil {
-		return nil, endOpen(ctx, log, cause)
+		return nil, rt.endOpen(ctx, key, log, cause)
 	}
 
+	if err := rt.room.take(); err != nil {
+		return nil, err
+	}
+	resumed := hasHadOwner(open)
 	log.Add(rt.lease())
 	r := rt.newRunner(context.WithoutCancel(ctx), key, log, agent)
+	r.hasUnreadCalls = r.hasUnreadCalls || resumed // clients may have seen calls that were never stored
 	if open.Detached {
 		r.awaitClient()
 	}
 	if err := r.launch(true, nil); err != nil {
 		return nil, err
 	}
-	rt.opts.Logger.Info("resumed a run", "thread", key.id, "run", open.RunID, "agent", agent.Name)
+	if resumed {
+		rt.opts.Logger.Info("resumed a run", "thread", key.id, "run", open.RunID, "agent", agent.Name)
+	}
 	return r.handle(), nil
 }
 
-// endOpen ends a run that nobody is writing.
-func endOpen(ctx context.Context, log *thread.Log, cause error) error {
+// hasHadOwner is false for a run that is still in the queue.
+func hasHadOwner(run *thread.Run) bool {
+	return slices.ContainsFunc(run.Records, func(r thread.Record) bool { return r.Lease != nil && r.Lease.Owner != "" })
+}
+
+// endOpen ends a run that nobody is writing. Its observer learns of that from
+// the log, unless the run is still in the queue and so was never observed.
+func (rt *Runtime) endOpen(ctx context.Context, key threadKey, log *thread.Log, cause error) error {
+	var told feed
+	open := log.Run()
+	if agent := rt.agentOf(open); agent != nil && agent.Observer != nil && !hasHadOwner(open) {
+		var err error
+		if told.observer, err = agent.Observer.Observe(ctx, rt.existing(key, log, open), replayRun(key.id, open)); err != nil {
+			return fmt.Errorf("observing the run: %w", err)
+		}
+	}
 	addEnd(log, endFor(cause))
-	_, err := log.Commit(ctx)
+	records, err := log.Commit(ctx)
+	if err == nil && told.observer != nil {
+		told.observer.Begin()
+	}
+	told.stored(records)
+	told.close(finalEvent(key.id, open), nil, err)
 	return err
 }
 
@@ -162,13 +207,14 @@ func (rt *Runtime) cancelOpen(ctx context.Context, key threadKey, log *thread.Lo
 		return err
 	}
 	if !alive {
-		return endOpen(ctx, log, cause)
+		return rt.endOpen(ctx, key, log, cause)
 	}
 	// The note lasts as long as the run can, in case its owner dies first.
 	lifetime := max(time.Until(time.UnixMilli(log.Run().Deadline)), rt.opts.HeartbeatTimeout)
 	if err := lapse.Put(ctx, key.store, cancelSignal(key.id, log.Run()), lifetime); err != nil {
 		return err
 	}
+	rt.presenceOn(key.store).radio.call(key.id, log.Run(), call{Cancel: true})
 	return sleep(ctx, rt.pollInterval())
 }
 
@@ -186,37 +232,7 @@ func (rt *Runtime) settleLater(key threadKey, commitErr error) {
 	time.AfterFunc(rt.opts.HeartbeatTimeout/5, func() {
 		ctx, cancel := storeContext(context.Background())
 		defer cancel()
-		_, err := rt.recoverThread(ctx, key)
+		_, err := rt.recoverThread(ctx, key, nil)
 		rt.settleLater(key, err)
 	})
-}
-
-// Maintain recovers runs as their owners lapse, and deletes threads that are
-// older than the retention, until ctx ends. It logs what goes wrong.
-func (rt *Runtime) Maintain(ctx context.Context) {
-	var group sync.WaitGroup
-	every := func(interval time.Duration, what string, task func() error) {
-		group.Go(func() {
-			for ; ctx.Err() == nil; _ = sleep(ctx, interval) {
-				if err := task(); err != nil && ctx.Err() == nil {
-					rt.opts.Logger.Warn(what+" failed", "error", err)
-				}
-			}
-		})
-	}
-	every(min(time.Second, rt.opts.HeartbeatTimeout/5), "recovering runs", func() error {
-		_, err := rt.Recover(ctx)
-		return err
-	})
-	if retention := rt.opts.Retention; retention > 0 {
-		every(min(retention/4, time.Hour), "deleting old threads", func() error {
-			var errs []error
-			for _, store := range rt.stores() {
-				_, err := rt.Threads(store).Expire(ctx, time.Now().Add(-retention))
-				errs = append(errs, err)
-			}
-			return errors.Join(errs...)
-		})
-	}
-	group.Wait()
 }

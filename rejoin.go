@@ -1,9 +1,6 @@
 package freshet
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"slices"
 
 	"github.com/freshet-run/freshet/agui"
@@ -12,116 +9,52 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// rejoin streams a run to someone who may have missed any part of it. While
-// the run is another process's, it follows the log, a turn at a time.
-func (r *Run) rejoin(ctx context.Context, out *output) {
-	var (
-		log     *thread.Log
-		run     *thread.Run
-		sent    int // how many of the run's records
-		watcher = watcher{rt: r.rt, key: r.key}
-		stream  = &rejoined{emit: out.emit, announced: map[string]bool{}}
-		err     error
-	)
-	defer watcher.leave(ctx)
-	for live := r.runner; err == nil && !out.stopped; live = r.live() {
-		if live != nil {
-			live.rejoin(ctx, out, stream)
-			return
-		}
-		if log != nil {
-			if err = log.Refresh(ctx); errors.Is(err, thread.ErrConflict) {
-				err = ErrMoved
-			}
-			for ; err == nil && sent < len(run.Records); sent++ {
-				// A client may hold a part of this reasoning, which no snapshot
-				// without reasoning removes. Deltas would add to it.
-				if turn := run.Records[sent].Turn; turn != nil && !stream.reasoning && turn.Message.Reasoning() != "" {
-					sent, err = len(run.Records)-1, stream.restore(log, run, nil)
-				} else {
-					emitRecord(run.Records[sent], stream.send)
-				}
-			}
-		} else if log, run, err = r.rt.readWhole(ctx, r.key, r.ID); err == nil {
-			sent, err = len(run.Records), stream.restore(log, run, nil)
-		}
-		switch {
-		case err != nil:
-		case run.End != nil:
-			final := finalEvent(r.ThreadID, run)
-			if run != log.Run() && final.Outcome != nil {
-				final.Outcome.PendingToolCallIDs = nil // a later run has closed them
-			}
-			out.send(item{event: final}, errorOf(run.End))
-			return
-		default:
-			out.idle()
-			if err = watcher.stay(ctx, run); err == nil {
-				err = r.rt.pause(ctx)
-			}
-		}
-	}
-	if err != nil {
-		out.fail(ctx, err)
-	}
+// A position is where a live run stands at one moment: how far its log is
+// stored, and what is open beyond that.
+type position struct {
+	Seq    int64
+	Scopes []openScope
 }
 
-// rejoin restores the thread as of this moment, and follows from there.
-func (r *runner) rejoin(ctx context.Context, out *output, rejoined *rejoined) {
+// join returns the log as it is stored, the run's position, and a listener for
+// all that follows. The listener is nil if the run is no longer written here.
+func (r *runner) join() (*thread.Log, *position, *listener) {
 	// Under both locks the log, the drafts and the next event are in step.
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.clientCame()
-	log, over := r.log.Committed(), r.unwritable == errOver //nolint:errorlint // finish set this very value
+	log, at := r.log.Committed(), &position{Seq: r.log.Seq()}
+	if r.unwritable == errOver { //nolint:errorlint // finish set this very value
+		return log, at, nil
+	}
 	r.feed.mu.Lock()
-	var l *listener
-	var scopes []openScope
-	if !over {
-		l = r.feed.listenLocked()
-		for _, s := range r.feed.scopes {
-			scopes = append(scopes, s.freeze())
-		}
+	defer r.feed.mu.Unlock()
+	for _, s := range r.feed.scopes {
+		at.Scopes = append(at.Scopes, s.freeze())
 	}
-	r.feed.mu.Unlock()
-	r.mu.Unlock()
-
-	err := log.ReadAll(ctx)
-	if err == nil && log.Exists() {
-		err = rejoined.restore(log, log.Run(), scopes)
-	}
-	switch {
-	case !over:
-		if err != nil {
-			out.fail(ctx, err)
-		}
-		out.idle()
-		out.drain(ctx, r, l)
-	case err != nil || r.lost != nil:
-		out.fail(ctx, cmp.Or(err, r.lost))
-	default:
-		out.send(item{event: finalEvent(r.key.id, r.state)}, errorOf(r.state.End))
-	}
+	return log, at, r.feed.listenLocked()
 }
 
 // An openScope is a scope at one moment.
 type openScope struct {
-	step *agui.Event // nil between steps
-	turn *openTurn
+	Step *agui.Event // nil between steps
+	Turn *openTurn
 }
 
 // An openTurn is a turn whose calls a rejoining client gets as a stream.
 type openTurn struct {
-	thread.Item
-	values  []*agui.Event
-	current *agui.Event
-	ended   bool
+	thread.Item `json:"Item"`
+	Values      []*agui.Event
+	Current     *agui.Event
+	Ended       bool
 }
 
 func (s *scope) freeze() (open openScope) {
 	if s.step != "" {
-		open.step = s.stepEvent(agui.StepStarted)
+		open.Step = s.stepEvent(agui.StepStarted)
 	}
 	if d := s.draft; d != nil {
-		open.turn = &openTurn{d.item(), slices.Clip(d.values), d.current, d.ended}
+		open.Turn = &openTurn{d.item(), slices.Clip(d.values), d.current, d.ended}
 	}
 	return open
 }
@@ -131,26 +64,44 @@ type rejoined struct {
 	emit      func(item)
 	started   bool
 	reasoning bool            // a snapshot has held some
+	thought   *agui.Message   // the last reasoning that the client was given, without its text
 	announced map[string]bool // the sub-agents that it has left open
+	owed      []agui.Event    // the end of everything else that it has left open
 }
 
 func (s *rejoined) send(it item) {
-	switch id := it.event.SubagentRunID; it.event.Type {
-	case agui.SubagentStarted:
-		if s.announced[id] {
-			return
-		}
-		s.announced[id] = true
-	case agui.SubagentFinished, agui.SubagentError:
-		if !s.announced[id] {
-			return
-		}
-		delete(s.announced, id)
+	if s.note(it.event) {
+		s.emit(it)
 	}
-	s.emit(it)
 }
 
-// restore emits the events that bring any client to where the thread stands.
+// note keeps track of an event, and reports whether it is news.
+func (s *rejoined) note(e *agui.Event) bool {
+	switch id := e.SubagentRunID; {
+	case e.IsDelta():
+	case e.Type == agui.SubagentStarted:
+		was := s.announced[id]
+		s.announced[id] = true
+		return !was
+	case e.Type == agui.SubagentFinished || e.Type == agui.SubagentError:
+		was := s.announced[id]
+		delete(s.announced, id)
+		return was
+	case e.Type == agui.ReasoningMessageStart:
+		s.noteReasoning(e.MessageID, id)
+		fallthrough
+	default:
+		s.owed = transcript.Owed(s.owed, e)
+	}
+	return true
+}
+
+func (s *rejoined) noteReasoning(id, invocation string) {
+	s.thought = &agui.Message{ID: id, Role: agui.RoleReasoning, SubagentRunID: invocation, Content: &agui.Content{}}
+}
+
+// restore emits the events that bring any client to where the thread stands,
+// whatever this stream has said before.
 //
 // Text goes in a snapshot, which is right whatever the client already holds.
 // The calls of a step that is not over are streamed instead: that is how
@@ -165,27 +116,39 @@ func (s *rejoined) restore(log *thread.Log, run *thread.Run, scopes []openScope)
 	var results []thread.Record
 	if calls := log.OpenCalls(); len(calls) > 0 {
 		at := slices.IndexFunc(items, func(it thread.Item) bool { return it.ID == calls[0].MessageID })
-		turns = append(turns, &openTurn{Item: items[at], ended: true})
+		turns = append(turns, &openTurn{Item: items[at], Ended: true})
 		items = append(items[:at+1], slices.DeleteFunc(items[at+1:], func(it thread.Item) bool {
-			if it.Invocation == "" {
+			isResult := it.Invocation == "" && it.Role == llm.Tool
+			if isResult {
 				results = append(results, thread.Record{Result: &thread.Result{Message: it.Message}})
 			}
-			return it.Invocation == ""
+			return isResult
 		})...)
 	}
 	for _, scope := range scopes {
-		if scope.turn != nil {
-			turns, items = append(turns, scope.turn), append(items, scope.turn.Item)
+		if scope.Turn != nil {
+			turns, items = append(turns, scope.Turn), append(items, scope.Turn.Item)
 		}
 	}
 	messages := transcript.ToAGUI(items)
+	s.reasoning = false
 	for i, m := range messages {
-		s.reasoning = s.reasoning || m.Role == agui.RoleReasoning
+		if m.Role == agui.RoleReasoning {
+			s.reasoning = true
+			s.noteReasoning(m.ID, m.SubagentRunID)
+		}
 		if m.ToolCalls != nil && slices.ContainsFunc(turns, func(t *openTurn) bool { return t.ID == m.ID }) {
 			messages[i].ToolCalls = nil
 		}
 	}
+	// A client keeps its reasoning messages unless a snapshot has one of its own.
+	if !s.reasoning && s.thought != nil {
+		s.reasoning, messages = true, append(messages, *s.thought)
+	}
 
+	for _, end := range slices.Backward(slices.Clone(s.owed)) {
+		s.send(item{event: stamped(&end)})
+	}
 	if !s.started {
 		s.started = true
 		s.send(item{event: startedEvent(log.ID, run)})
@@ -198,8 +161,8 @@ func (s *rejoined) restore(log *thread.Log, run *thread.Run, scopes []openScope)
 	s.send(item{event: snapshotEvent(messages)})
 	s.send(item{event: stateEvent(state)})
 	for _, scope := range scopes {
-		if scope.step != nil {
-			s.send(item{event: scope.step})
+		if scope.Step != nil {
+			s.send(item{event: scope.Step})
 		}
 	}
 	for _, turn := range turns {
@@ -212,14 +175,14 @@ func (s *rejoined) restore(log *thread.Log, run *thread.Run, scopes []openScope)
 }
 
 func (t *openTurn) reopen(emit func(item)) {
-	for _, value := range t.values {
+	for _, value := range t.Values {
 		emit(item{event: value})
 	}
 	d := &draft{id: t.ID, invocation: t.Invocation, emit: emit}
 	replay(slices.DeleteFunc(slices.Clone(t.Parts), func(p llm.Part) bool { return p.Type != llm.CallPart }), d.write)
-	if t.ended {
+	if t.Ended {
 		d.end()
-	} else if t.current != nil {
-		d.open(t.current.Type, t.current.MessageID, nil)
+	} else if t.Current != nil {
+		d.open(t.Current.Type, t.Current.MessageID, nil)
 	}
 }

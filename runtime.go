@@ -34,6 +34,15 @@ type Options struct {
 	// Monitors hear of the work in every run.
 	Monitors []Monitor
 
+	// MaxRuns bounds the runs that go on here. With that many, the runtime
+	// starts and takes over no more. Zero is no bound.
+	MaxRuns int
+	// Queue lets the runs of [Input.Queued] go to any runtime that shares Store.
+	// About MaxRuns may wait, and none is queued for an owner of threads who has
+	// MaxRunsPerOwner waiting or going on, if that is not zero.
+	Queue           Queue
+	MaxRunsPerOwner int
+
 	// HeartbeatTimeout is how long a process may be silent before others take
 	// over its runs. Too short, and a pause costs runs their current step.
 	HeartbeatTimeout time.Duration
@@ -54,6 +63,9 @@ type Runtime struct {
 	opts Options
 	id   string // names this runtime as the owner of runs
 
+	room    room
+	backlog backlog
+
 	mu        sync.Mutex
 	slots     map[threadKey]*slot
 	presences map[thread.Store]*presence
@@ -70,6 +82,7 @@ func New(opts *Options) *Runtime {
 	if rt.opts.Store == nil {
 		rt.opts.Store = thread.NewMemory(nil)
 	}
+	rt.room.size, rt.room.wanted = int64(rt.opts.MaxRuns), make(chan struct{}, 1)
 	rt.opts.Logger = cmp.Or(rt.opts.Logger, slog.Default())
 	rt.opts.HeartbeatTimeout = cmp.Or(rt.opts.HeartbeatTimeout, DefaultHeartbeatTimeout)
 	rt.opts.DisconnectGrace = cmp.Or(rt.opts.DisconnectGrace, DefaultDisconnectGrace)
