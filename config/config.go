@@ -98,6 +98,9 @@ func Parse(name string, data []byte, opts *Options) (*Config, error) {
 // AgentNames returns the names of the agents, in the order of the file.
 func (c *Config) AgentNames() []string { return c.agents.names() }
 
+// StoreURL returns that of the default store. It may hold a password.
+func (c *Config) StoreURL() string { return c.store.url }
+
 // DefaultAgent returns the name of the agent to use when none is named: the
 // only one that is nobody's sub-agent.
 func (c *Config) DefaultAgent() (string, error) {

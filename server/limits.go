@@ -10,6 +10,12 @@ import (
 	"golang.org/x/time/rate"
 )
 
+// Defaults for the [Limits] on runs.
+const (
+	DefaultMaxRuns          = 10_000
+	DefaultMaxRunsPerCaller = 5_000
+)
+
 // Limits bound what callers can ask of one handler. Zero means the default.
 type Limits struct {
 	// MaxBodyBytes bounds a request. The default, 64 MiB, leaves room for a
@@ -30,8 +36,8 @@ func (l Limits) withDefaults() Limits {
 	return Limits{
 		MaxBodyBytes:      cmp.Or(l.MaxBodyBytes, 64<<20),
 		MaxMessages:       cmp.Or(l.MaxMessages, 50_000),
-		MaxRuns:           cmp.Or(l.MaxRuns, 10_000),
-		MaxRunsPerCaller:  cmp.Or(l.MaxRunsPerCaller, 5_000),
+		MaxRuns:           cmp.Or(l.MaxRuns, DefaultMaxRuns),
+		MaxRunsPerCaller:  cmp.Or(l.MaxRunsPerCaller, DefaultMaxRunsPerCaller),
 		RequestsPerSecond: cmp.Or(l.RequestsPerSecond, 10_000),
 	}
 }

@@ -39,6 +39,8 @@ var statuses = []struct {
 	{freshet.ErrBusy, http.StatusConflict},
 	{freshet.ErrInterrupted, http.StatusConflict},
 	{freshet.ErrKeyReused, http.StatusUnprocessableEntity},
+	{freshet.ErrTooManyRuns, http.StatusTooManyRequests},
+	{freshet.ErrFull, http.StatusServiceUnavailable},
 	{freshet.ErrShutdown, http.StatusServiceUnavailable},
 }
 

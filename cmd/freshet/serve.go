@@ -70,7 +70,9 @@ func serve(ctx context.Context, addr string, cfg *config.Config, logger *slog.Lo
 	if tracer != nil {
 		opts.Monitors = append(opts.Monitors, tracer)
 	}
+	chores := joinCluster(ctx, cfg.StoreURL(), opts)
 	service := newService(listener, opts, more)
+	service.chores = chores
 	if tracer != nil {
 		service.http.Handler = tracing.Continue(service.http.Handler)
 	}

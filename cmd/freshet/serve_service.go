@@ -27,6 +27,7 @@ type service struct {
 	http     *http.Server
 	logger   *slog.Logger
 	inline   *config.Inline // nil if requests cannot define agents
+	chores   func(context.Context, *freshet.Runtime)
 }
 
 // serviceOptions are what a configuration adds to a service.
@@ -39,7 +40,7 @@ type serviceOptions struct {
 // newService takes opts over. more may be nil.
 func newService(listener net.Listener, opts *freshet.Options, more *serviceOptions) *service {
 	more = cmp.Or(more, &serviceOptions{})
-	s := &service{listener: listener, url: "http://" + listener.Addr().String(), logger: opts.Logger, inline: more.inline}
+	s := &service{listener: listener, url: "http://" + listener.Addr().String(), logger: opts.Logger, inline: more.inline, chores: webhook.Maintain}
 	api, limits, counts := &more.api, more.Limits, metrics.New()
 	api.Logger, api.CORS = opts.Logger, more.CORS
 	api.Limits = server.Limits{
@@ -55,6 +56,7 @@ func newService(listener net.Listener, opts *freshet.Options, more *serviceOptio
 	}
 	opts.MediaURL, opts.Stores = api.MediaURL(more.PublicURL), slices.Collect(maps.Values(api.Stores))
 	opts.Monitors = append(opts.Monitors, counts, runLog{opts.Logger})
+	opts.MaxRuns, opts.MaxRunsPerOwner = cmp.Or(limits.MaxRuns, server.DefaultMaxRuns), cmp.Or(limits.MaxRunsPerCaller, server.DefaultMaxRunsPerCaller)
 	s.rt = freshet.New(opts)
 	api.Metrics = counts.Handler(s.rt)
 	s.http = &http.Server{
@@ -75,7 +77,7 @@ func (s *service) run(ctx context.Context, drainTimeout time.Duration) error {
 	var group sync.WaitGroup
 	var failure error
 	group.Go(func() { s.rt.Maintain(ctx) })
-	group.Go(func() { webhook.Maintain(ctx, s.rt) })
+	group.Go(func() { s.chores(ctx, s.rt) })
 	if s.inline != nil {
 		group.Go(func() { s.recoverInline(ctx) })
 	}
