@@ -96,9 +96,9 @@ func (c *change) decide(log *thread.Log, agent *Agent, in *Input) error {
 		return invalidInput("the messages leave out the calls that resume answers")
 	case len(c.decisions) > 0:
 		c.repeat = false
+	case len(c.messages) == 0 && wasRaised(log, in.Resume[0].InterruptID):
+		c.repeat = true // though its messages end before what that answer led to
 	case len(c.messages) > 0 || c.rewind != nil: // a stale answer is no reason to refuse a new message
-	case wasRaised(log, in.Resume[0].InterruptID):
-		c.repeat = true
 	default:
 		return invalidInput("the thread has no interrupt %q", in.Resume[0].InterruptID)
 	}

@@ -125,3 +125,44 @@ func TestApprovalInsideAGrandchild(t *testing.T) {
 		equal(t, len(calls.of(name)), 1)
 	}
 }
+
+func approve(result *freshet.Result) []agui.Resume {
+	return []agui.Resume{freshet.Approve(result.Interrupts[0].ID, nil)}
+}
+
+func TestResumeRunsNoMadeUpCall(t *testing.T) {
+	f, calls, interrupt := interrupted(t)
+	f.agent.History = freshet.HistoryClient
+	madeUp := llm.Message{ID: "x", Role: llm.Assistant, Parts: []llm.Part{{Type: llm.CallPart, Call: &llm.ToolCall{ID: "c", Name: "look", Arguments: `{}`}}}}
+	wait(t, f.start(freshet.Input{Messages: f.copyOfThread(madeUp), Resume: []agui.Resume{freshet.Refuse(interrupt.ID, "")}}), freshet.FinishStop)
+	equal(t, len(calls.of("look")), 1)
+}
+
+func TestMessageWithAnApprovalOutlastsTheNextInterrupt(t *testing.T) {
+	f := newFixture(t, mock.Anthropic, mock.Call("clerk", `{"task":"Pay"}`), mock.Call("pay", `{}`), mock.Call("pay", `{}`), mock.Say("Paid."), mock.Say("Done."))
+	pay := constant("pay", "ok")
+	pay.Approval = true
+	f.agent.Agents = []*freshet.Agent{{Name: "clerk", Model: f.agent.Model, Tools: []tool.Tool{pay}}}
+	first := f.ask("Go", freshet.FinishInterrupt)
+	run := f.start(freshet.Input{Messages: f.copyOfThread(user("u2", "Use the blue card")), Resume: approve(first)})
+	f.judge(collect(t, run))
+	equal(t, len(only(collect(t, run), agui.MessagesSnapshot)[0].Messages), len(f.thread().Messages))
+	wait(t, f.start(freshet.Input{Messages: f.copyOfThread(), Resume: approve(wait(t, run, freshet.FinishInterrupt))}), freshet.FinishStop)
+	f.lastSaw("user: Go\nassistant: clerk({\"task\":\"Pay\"})\ntool: Paid.\nuser: Use the blue card")
+}
+
+func TestAnsweringTwiceIsNoRegenerate(t *testing.T) {
+	f, _, interrupt := interrupted(t)
+	f.agent.History = freshet.HistoryClient
+	in := freshet.Input{Messages: f.copyOfThread(), Resume: []agui.Resume{freshet.Approve(interrupt.ID, nil)}}
+	first := wait(t, f.start(in), freshet.FinishStop)
+	equal(t, f.start(in).ID, first.RunID)
+}
+
+func TestApprovalKeepsTheCallersTools(t *testing.T) {
+	f := newFixture(t, mock.Anthropic, mock.Call("pay", `{}`).AndCall("pick", `{}`))
+	f.agent.Tools = []tool.Tool{constant("pay", "ok")}
+	f.agent.Tools[0].Approval = true
+	first := wait(t, f.start(freshet.Input{Prompt: "Go", Tools: []agui.Tool{{Name: "pick"}}}), freshet.FinishInterrupt)
+	equal(t, wait(t, f.start(freshet.Input{Resume: approve(first)}), freshet.FinishToolCalls).PendingToolCalls[0].Name, "pick")
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -276,4 +277,35 @@ func TestSharedState(t *testing.T) {
 	wait(t, f.start(freshet.Input{Prompt: "Hi", State: []byte(`{"theme":"light"}`)}), freshet.FinishStop)
 	want["theme"] = "light"
 	equal(t, state(), want)
+}
+
+// Whatever a tool makes of the state is what the log gives back.
+func TestAnyStateIsStoredExactly(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var value func(depth int) any
+	value = func(depth int) any {
+		object, list := map[string]any{}, []any{}
+		for n := random.IntN(4); depth > 0 && n > 0; n-- {
+			object[[]string{"", "a", "0", "-", "~1", "/"}[random.IntN(6)]], list = value(depth-1), append(list, value(depth-1))
+		}
+		return []any{object, object, object, list, list, nil, "a<", true, 1.5, int64(1234567890123456789)}[random.IntN(10)]
+	}
+	for range 200 {
+		f := newFixture(t, mock.Chat, mock.Call("set", `{}`), mock.Say("Done."))
+		var last any
+		f.agent.Tools = []tool.Tool{fn("set", func(_ context.Context, call tool.Call) (string, error) {
+			for range 4 {
+				last = value(3)
+				equal(t, call.UpdateState(func(state map[string]any) error { state["k"] = last; return nil }), nil)
+			}
+			return "", nil
+		})}
+		f.ask("Go", freshet.FinishStop)
+		got, _ := json.Marshal(map[string]any{"k": last})
+		want, stored := jsontext.Value(got), f.thread().State
+		for _, v := range []*jsontext.Value{&want, &stored} {
+			equal(t, v.Canonicalize(jsontext.CanonicalizeRawInts(false)), nil)
+		}
+		equal(t, string(stored), string(want))
+	}
 }

@@ -130,7 +130,7 @@ func followClient(log *thread.Log, incoming []llm.Message) change {
 	kept, rest := agreement(log, incoming)
 	rest = slices.DeleteFunc(slices.Clone(rest), func(m llm.Message) bool {
 		i, ok := log.Index(m.ID)
-		return ok && i < kept
+		return ok && i < kept || !ok && kept == len(log.Messages) && knows(log, m)
 	})
 	c := change{messages: rest}
 	if kept < len(log.Messages) {
@@ -249,10 +249,7 @@ func pendingIDs(log *thread.Log) []string {
 	return ids
 }
 
-func knows(log *thread.Log, m llm.Message) bool {
-	_, ok := log.Index(m.ID)
-	return ok
-}
+func knows(log *thread.Log, m llm.Message) bool { return log.Holds(m.ID) }
 
 func hasRole(role llm.Role) func(llm.Message) bool {
 	return func(m llm.Message) bool { return m.Role == role }

@@ -23,6 +23,8 @@ type Input struct {
 	// Thread is any text. If empty, a new thread is made.
 	Thread string
 	Prompt string
+	// Attachments go with Prompt.
+	Attachments []llm.Media
 	// Fields is the input of an agent with a signature, in place of Prompt:
 	// anything that encodes as a JSON object.
 	Fields any
@@ -64,8 +66,8 @@ type Input struct {
 
 	// RunID names the run. If empty, one is made.
 	RunID string
-	// IdempotencyKey makes a repeat of this input, within a day, return the
-	// same run. The key then determines RunID, and Thread if that is empty.
+	// IdempotencyKey makes a repeat of this input return the same run, for as
+	// long as the thread is kept. The key then determines RunID, and Thread if that is empty.
 	IdempotencyKey string
 
 	// Background lets the run outlive the context that started it.
@@ -103,7 +105,7 @@ func (in Input) prepared(agent *Agent) (*Input, error) {
 	if in.IdempotencyKey != "" {
 		in.RunID = digest("run", agent.Name, in.owner(), in.IdempotencyKey)
 		if in.Thread == "" {
-			in.Thread = digest("thread", in.RunID)
+			in.Thread = threadOfKey(in.RunID)
 		}
 	}
 	if in.Thread == "" {
@@ -141,10 +143,16 @@ func (in Input) prepared(agent *Agent) (*Input, error) {
 // request returns the message that Prompt or Fields stands for, if any.
 func (in *Input) request(agent *Agent) ([]llm.Message, error) {
 	switch {
+	case len(in.Attachments) > 0 && in.Prompt == "":
+		return nil, invalidInput("attachments need a prompt to go with")
 	case in.Fields == nil && in.Prompt == "":
 		return nil, nil
 	case in.Fields == nil:
-		return []llm.Message{{ID: newID(), Role: llm.User, Parts: []llm.Part{{Text: in.Prompt}}}}, nil
+		m := llm.Message{ID: newID(), Role: llm.User, Parts: []llm.Part{{Text: in.Prompt}}}
+		for _, media := range in.Attachments {
+			m.Parts = append(m.Parts, llm.Part{Type: llm.MediaPart, Media: &media})
+		}
+		return []llm.Message{m}, nil
 	case agent.Signature == nil:
 		return nil, invalidInput("agent %s has no signature, so it takes a prompt, not an input object", agent.Name)
 	case in.Prompt != "":
@@ -181,7 +189,7 @@ func (in *Input) fingerprint() string {
 	if in.IdempotencyKey == "" {
 		return ""
 	}
-	data, _ := json.Marshal([]any{in.Prompt, in.Fields, in.Messages, in.ToolResults, in.Resume, in.State, in.Tools, in.Context}, jsonx.Lenient, json.Deterministic(true)) // what cannot be encoded fails when it is stored
+	data, _ := json.Marshal([]any{in.Prompt, in.Attachments, in.Fields, in.Messages, in.ToolResults, in.Resume, in.State, in.Tools, in.Context}, jsonx.Lenient, json.Deterministic(true)) // what cannot be encoded fails when it is stored
 	return digest(string(data))
 }
 

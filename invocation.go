@@ -60,8 +60,6 @@ func (inv *invocation) loop(prelude func() error) (err error) {
 			return inv.run.timedOut()
 		case len(open) > 0:
 			err = inv.callTools(open)
-		case inv.hasDeferredInput():
-			inv.add(thread.Record{Input: inv.run.state.Deferred})
 		case inv.steps() >= maxSteps:
 			return &RunError{FinishMaxSteps, fmt.Sprintf("agent %s reached its limit of %d steps without an answer; raise maxSteps if the task needs more", inv.agent.Name, maxSteps)}
 		default:
@@ -79,15 +77,6 @@ func (inv *invocation) steps() int {
 		return inv.conversation.Turns
 	}
 	return inv.conversation.Turns + inv.run.state.SpentSteps
-}
-
-func (inv *invocation) hasDeferredInput() bool {
-	deferred := inv.run.state.Deferred
-	if inv.parent != nil || len(deferred) == 0 {
-		return false
-	}
-	_, added := inv.conversation.Index(deferred[0].ID)
-	return !added
 }
 
 // add stages records. They are stored by the next commit, so that a step

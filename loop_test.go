@@ -324,3 +324,10 @@ func TestSlowListenerIsDroppedAndTheRunGoesOn(t *testing.T) {
 		equal(t, len(only(collect(t, run), agui.MessagesSnapshot)[0].Messages), 2)
 	})
 }
+
+func TestRefusedResultDoesNotPoisonTheThread(t *testing.T) {
+	f := newFixture(t, mock.Anthropic, mock.Call("search", `{}`), mock.Reply{Status: 400, Error: "Content Exists Risk"})
+	f.agent.Tools = []tool.Tool{constant("search", "forbidden words")}
+	f.ask("News?", freshet.FinishError)
+	lacks(t, f.goesOn().Transcript(), "forbidden")
+}

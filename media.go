@@ -40,7 +40,7 @@ func (h *host) SaveMedia(mimeType string, data []byte) (string, error) {
 	}
 	r := h.inv.run
 	media := Media{Store: r.key.store, ThreadID: r.key.id, ID: newID(), MIMEType: mimeType, Data: data}
-	if err := r.key.store.PutNote(h.ctx, thread.Note{Key: mediaKey(media.ThreadID, media.ID), Value: append([]byte(mimeType+"\n"), data...)}); err != nil {
+	if err := r.key.store.PutNote(h.ctx, thread.Note{Key: mediaKey(media.ThreadID, media.ID), Value: append([]byte(mimeType+"\n"), data...), Expendable: true}); err != nil {
 		return "", err
 	}
 	return r.rt.opts.MediaURL(media)

@@ -47,9 +47,9 @@ func (inv *invocation) request(a *attempt) (*llm.Request, error) {
 			return nil, err
 		}
 		size = historyTokens(&c)
-	case c.Tokens(outside...) > budget/2:
-		// The model sees no change, but later runs stop reading these turns.
-		inv.add(thread.Record{Checkpoint: c.Checkpoint()})
+	case c.Tokens(outside...) > max(budget, DefaultMaxContextTokens):
+		// The model sees no change, but later runs stop reading the oldest turns.
+		inv.add(thread.Record{Checkpoint: inv.checkpoint(c, outside, budget)})
 	}
 	request.Messages, a.estimate = c.Messages(), fixed+size
 	if len(examples)+len(a.correction) > 0 {
@@ -113,6 +113,10 @@ func (inv *invocation) contextBudget(model llm.Info) int {
 func (inv *invocation) compact(a *attempt, c *thread.Context, outside [][]llm.Message, room, budget int) error {
 	summarise := inv.agent.Memory.Type == MemorySummary
 	before, summaryRoom := historyTokens(c), 0
+	told := before
+	if summarise {
+		told += c.Tokens(outside...)
+	}
 	if summarise || c.Summary != "" {
 		summaryRoom = room / 4
 	}
@@ -129,19 +133,37 @@ func (inv *invocation) compact(a *attempt, c *thread.Context, outside [][]llm.Me
 		}
 	}
 	c.FitSummary(summaryRoom)
+	if summarise || len(dropped) > 0 && inv.agent.Memory.Type != MemoryNone {
+		outside = nil
+	}
 	after := historyTokens(c)
 	if len(dropped) == 0 && after == before {
 		return nil
 	}
-	if err := inv.commit(thread.Record{Checkpoint: c.Checkpoint()}); err != nil {
+	if err := inv.commit(thread.Record{Checkpoint: inv.checkpoint(*c, outside, budget)}); err != nil {
 		return err
 	}
 	inv.publish(customEvent(agui.Compaction, map[string]any{
-		"message":      fmt.Sprintf("compacted the history from about %d to %d tokens", before+c.Tokens(outside...), after),
-		"tokensBefore": before + c.Tokens(outside...), "tokensAfter": after,
+		"message":      fmt.Sprintf("compacted the history from about %d to %d tokens", told, after),
+		"tokensBefore": told, "tokensAfter": after,
 		"dropped": len(dropped), "shortened": shortened, "summarised": summarise && len(dropped) > 0,
 	}))
 	return nil
+}
+
+// checkpoint keeps, besides c, the newest of the turns that only this agent's
+// memory leaves out: another agent on the thread may want them.
+func (inv *invocation) checkpoint(c thread.Context, outside [][]llm.Message, budget int) *thread.Checkpoint {
+	first := len(outside)
+	for room := max(budget, DefaultMaxContextTokens) * 3 / 4; first > 0; first-- {
+		if room -= c.Tokens(outside[first-1]); room < 0 {
+			break
+		}
+	}
+	if c.Past = slices.Concat(outside[first:], c.Past); inv.agent.Memory.Type == MemoryNone {
+		c.Summary = inv.conversation.Context().Summary
+	}
+	return c.Checkpoint()
 }
 
 func systemPrompt(system string, context []agui.Context) string {

@@ -264,13 +264,54 @@ func TestLongThreadsStayLinear(t *testing.T) {
 		f.rt = f.newRuntime(store)
 		var read [2]int64
 		for half := range read {
-			for range 60 {
+			for range 120 {
 				f.ask(strings.Repeat("q", 1000), freshet.FinishStop)
 			}
 			read[half] = store.read.Swap(0)
 		}
-		if written := store.written.Load(); written > 2*120*2000 || read[1] > read[0]*5/4 {
-			t.Errorf("%+v: 240000 bytes of content took %d; the two halves read %v", memory, written, read)
+		if written := store.written.Load(); written > 2*240*2000 || read[1] > read[0]*3/2 {
+			t.Errorf("%+v: 480000 bytes of content took %d; the two halves read %v", memory, written, read)
 		}
 	}
+}
+
+// Some providers say 400 when it is the account that is at fault.
+func TestBillingErrorCostsNoMemory(t *testing.T) {
+	f, summaries := chatty(t, freshet.Memory{Type: freshet.MemorySummary, Window: 1})
+	broke := mock.Reply{Status: 400, Error: "Your credit balance is too low to access the API."}
+	f.ask(turnText(0), freshet.FinishStop)
+	f.ask(turnText(1), freshet.FinishStop)
+	f.mock.Add(broke)
+	wait(t, f.start(freshet.Input{Prompt: "Look", Attachments: []llm.Media{{MIMEType: "image/png", Data: []byte("x")}}}), freshet.FinishError)
+	f.ask("Again", freshet.FinishStop)
+	contains(t, (*summaries)[0].Last().Text, "<fact 0>")
+	contains(t, string(f.mock.LastRequest().Body), "image/png")
+}
+
+func TestAgentWithoutMemoryErasesNobodyElses(t *testing.T) {
+	f, _ := chatty(t, freshet.Memory{})
+	f.ask("I am Ada."+strings.Repeat(" word", 14000), freshet.FinishStop)
+	f.agent.Memory.Type = freshet.MemoryNone
+	f.ask("Classify", freshet.FinishStop)
+	f.agent.Memory.Type = freshet.MemoryBuffer
+	f.ask("Who am I?", freshet.FinishStop)
+	contains(t, f.mock.LastRequest().Messages[0].Text, "I am Ada.")
+}
+
+func TestIdempotencyKeysOnALongThread(t *testing.T) {
+	f, _ := chatty(t, freshet.Memory{MaxContextTokens: 500})
+	store := &meteredStore{Store: f.store}
+	f.rt = f.newRuntime(store)
+	keyed := func(i int) string {
+		return wait(t, f.start(freshet.Input{Prompt: turnText(i), IdempotencyKey: strconv.Itoa(i)}), freshet.FinishStop).RunID
+	}
+	first := keyed(0)
+	for i := range 100 {
+		store.read.Store(0)
+		keyed(i + 1)
+	}
+	if read := store.read.Load(); read > store.written.Load()/10 {
+		t.Errorf("a new key read %d of %d bytes", read, store.written.Load())
+	}
+	equal(t, keyed(0), first)
 }

@@ -254,3 +254,34 @@ func TestStoreNoneKeepsOnlyWaitingThreads(t *testing.T) {
 	wait(t, f.start(freshet.Input{ToolResults: []freshet.ToolResult{{ID: pending[0].ID, Content: "yes"}}}), freshet.FinishStop)
 	equal(t, len(f.goesOn().Messages), 1)
 }
+
+func TestRepeatedInputCarriesAnOrphanOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, _ := hanging(t, 1, func(tool.Call) {})
+		in := freshet.Input{Prompt: "Go", IdempotencyKey: "k"}
+		f.crash(in)
+		f.rt = freshet.New(&freshet.Options{Store: f.store, Logger: quiet})
+		wait(t, f.start(in), freshet.FinishStop)
+	})
+}
+
+func TestRunIDsMayRepeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := echoing(t)
+		old := f.start(freshet.Input{Prompt: "one", RunID: "r"})
+		next := f.start(freshet.Input{Prompt: "two", RunID: "r"})
+		equal(t, old.Cancel(t.Context()), nil)
+		equal(t, wait(t, next, freshet.FinishStop).Output, "two")
+	})
+}
+
+func TestWaitingForAThreadEndsWithTheTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := echoing(t)
+		first, began := f.start(freshet.Input{Prompt: "one"}), time.Now()
+		_, err := f.rt.Start(t.Context(), &freshet.Agent{Name: "quick", Model: f.agent.Model, Timeout: 5 * time.Second}, freshet.Input{Thread: "t", Prompt: "two"})
+		equal(t, errors.Is(err, freshet.ErrBusy), true)
+		equal(t, time.Since(began), 5*time.Second)
+		wait(t, first, freshet.FinishStop)
+	})
+}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
-	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -79,9 +77,4 @@ func (p *retryPolicy) explain(err error) error {
 		return fmt.Errorf("%w (tried %d times)", err, p.attempts)
 	}
 	return err
-}
-
-// isRefusal reports whether the provider objected to what the request held.
-func isRefusal(err *llm.Error) bool {
-	return !err.Retryable && slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity}, err.Status)
 }

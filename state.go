@@ -2,6 +2,8 @@ package freshet
 
 import (
 	"bytes"
+	stdjson "encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -26,24 +28,38 @@ func (h *host) UpdateState(change func(map[string]any) error) error {
 	r := h.inv.run
 	r.stateTurn.Lock()
 	defer r.stateTurn.Unlock()
-	before, state := r.sharedState(), h.State()
+	state := h.State()
+	before, err := encodeState(state)
+	if err != nil {
+		return err
+	}
 	if err := change(state); err != nil {
 		return err
 	}
 	after, err := encodeState(state)
-	if err != nil {
+	if err != nil || bytes.Equal(before, after) {
 		return err
 	}
-	// The log takes the patch, so that it grows with the changes alone.
-	patch, err := jsondiff.CompareJSON(before, after)
-	if err != nil || len(patch) == 0 {
-		return err
+	return h.commit(thread.Record{State: stateChange(before, after)})
+}
+
+// stateChange is a patch, so that the log grows with the changes alone. But a
+// patch that does not apply would break the thread, and the libraries disagree
+// on some keys, such as "". So it is tried first.
+func stateChange(before, after jsontext.Value) *thread.State {
+	exactly := jsondiff.UnmarshalFunc(func(data []byte, v any) error {
+		decoder := stdjson.NewDecoder(bytes.NewReader(data))
+		decoder.UseNumber()
+		return decoder.Decode(v)
+	})
+	operations, diffErr := jsondiff.CompareJSON(before, after, exactly)
+	data, encodeErr := stdjson.Marshal(operations)
+	patched, applyErr := thread.Patch(before, data)
+	exact := jsontext.CanonicalizeRawInts(false)
+	if errors.Join(diffErr, encodeErr, applyErr, patched.Canonicalize(exact), after.Canonicalize(exact)) != nil || !bytes.Equal(patched, after) {
+		return &thread.State{Value: after}
 	}
-	data, err := jsonx.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	return h.commit(thread.Record{State: &thread.State{Patch: data}})
+	return &thread.State{Patch: data}
 }
 
 func (r *runner) sharedState() jsontext.Value {

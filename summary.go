@@ -32,13 +32,16 @@ func (inv *invocation) summarise(a *attempt, summary string, messages []llm.Mess
 		inv.announce("the oldest part of the history was too long to summarise, and was left out")
 	}
 	for _, piece := range pieces {
+		if err := inv.checkBudget(); err != nil {
+			return "", err
+		}
 		if summary != "" {
 			piece = "Earlier summary:\n" + summary + "\n\nWhat followed:\n" + piece
 		}
 		request := &llm.Request{System: fmt.Sprintf(summaryPrompt, min(max(room/2, 20), 1000)), Messages: []llm.Message{llm.Text(llm.User, piece)}}
 		response, err := inv.stream(a.model, request, &draft{}, func(llm.Delta) {})
 		var failure *llm.Error
-		if err != nil && (!errors.As(err, &failure) || failure.Overflow || !isRefusal(failure)) {
+		if err != nil && (!errors.As(err, &failure) || !failure.Refused) {
 			a.response.Usage = response.Usage
 			return "", err
 		}

@@ -111,3 +111,26 @@ func TestImportQiniuCheckpoints(t *testing.T) {
 	equal(t, len(next.Messages[0].Media), 1)
 	lacks(t, string(next.Body), "Old instructions")
 }
+
+func TestExportRespectsTheOwner(t *testing.T) {
+	f := newFixture(t, mock.Chat, mock.Say("Hello."))
+	wait(t, f.start(freshet.Input{Prompt: "Hi", User: map[string]string{"id": "u1"}}), freshet.FinishStop)
+	equal(t, errors.Is(f.rt.Threads(nil).OwnedBy("u2").Export(t.Context(), &bytes.Buffer{}, "t"), freshet.ErrNotFound), true)
+}
+
+func TestStoreNoneKeepsMediaForAnHour(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, mock.Chat, mock.Call("draw", `{}`), mock.Say("Here."))
+		f.rt = f.newRuntime(thread.NewNone())
+		f.agent.Tools = []tool.Tool{fn("draw", func(_ context.Context, call tool.Call) (string, error) {
+			return call.SaveMedia("image/png", []byte("x"))
+		})}
+		id := path.Base(f.ask("Draw", freshet.FinishStop).IntermediateSteps[0].ToolResult)
+		for _, want := range []error{nil, freshet.ErrNotFound} {
+			time.Sleep(40 * time.Minute)
+			if _, err := f.rt.Threads(nil).Media(t.Context(), "t", id); !errors.Is(err, want) {
+				t.Errorf("got %v, want %v", err, want)
+			}
+		}
+	})
+}

@@ -34,7 +34,7 @@ type export struct {
 // Export writes a thread to w as one line of JSON, which [Threads.Import] reads.
 func (t *Threads) Export(ctx context.Context, w io.Writer, id string) error {
 	log, _, err := t.rt.readWhole(ctx, threadKey{t.store, id}, "")
-	if err != nil {
+	if err = t.screen(log, err); err != nil {
 		return err
 	}
 	e := export{Format: exportFormat, Version: thread.FormatVersion, ID: id, Records: log.Records(), Media: map[string][]byte{}}
@@ -179,7 +179,7 @@ func readExport(value jsontext.Value) (*export, error) {
 }
 
 func checkRecord(record thread.Record) error {
-	messages := slices.Clip(record.Input)
+	messages := slices.Concat(record.Input, record.Deferred)
 	switch {
 	case record.Input != nil && len(record.Input) == 0:
 		return errors.New("its input is empty")

@@ -3,6 +3,7 @@ package freshet
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -165,12 +166,13 @@ func (inv *invocation) announce(notices ...string) (fresh []string) {
 	return fresh
 }
 
+var numberedID = regexp.MustCompile(`^.{0,7}$|[_:-]\d{1,3}$`)
+
 // uniqueCallID returns the provider's id for a call, or a new one where
 // clients could confuse it with another: some servers number each turn's
 // calls from zero, and some give no ids. The feed's mutex is held.
 func (r *runner) uniqueCallID(id string) string {
-	const shortestRandomID = 8
-	if id == "" || r.callIDs[id] || len(id) < shortestRandomID && r.hasUnreadCalls {
+	if id == "" || r.callIDs[id] || r.hasUnreadCalls && numberedID.MatchString(id) {
 		id = "call_" + newID()
 	}
 	r.callIDs[id] = true

@@ -124,6 +124,8 @@ func (inv *invocation) checkBudget() error {
 			continue
 		}
 		switch usage, cost := owner.spent(); {
+		case inv.conversation.Last != nil && inv.conversation.Last.Usage == nil:
+			return &RunError{FinishBudget, fmt.Sprintf("the budget of agent %s cannot be kept, because %s reports no usage", owner.agent.Name, inv.conversation.Last.Message.Origin)}
 		case budget.Tokens > 0 && usage.TotalTokens >= budget.Tokens:
 			return &RunError{FinishBudget, fmt.Sprintf("agent %s has used %d tokens of its budget of %d", owner.agent.Name, usage.TotalTokens, budget.Tokens)}
 		case budget.USD > 0 && cost >= budget.USD:

@@ -16,6 +16,9 @@ type Error struct {
 
 	// Overflow says that the request did not fit the model's context window.
 	Overflow bool
+	// Refused says that the provider objected to what the request held, as
+	// opposed to its key, its model or the state of the account.
+	Refused bool
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -33,10 +33,13 @@ func (c *Conversation) Context() Context {
 	take := func(i int) {
 		m, run := c.Messages[i], c.sources[i].run
 		// What a provider refused once it would refuse for ever, so the likely
-		// causes stay out: attachments up to then, and the request itself.
-		if c.refused != nil && run.seq <= c.refused.seq {
+		// causes stay out: attachments up to then, and whatever was new in it.
+		if c.refused != nil && run.Seq <= c.refused.Seq {
 			if m = withoutMedia(m); run.End.Refused && c.wasPassedOver(i) {
 				return
+			}
+			if run.End.Refused && c.isLastResult(i) {
+				m.Parts = []llm.Part{{Text: "[The call was made, but its result was left out.]"}}
 			}
 		}
 		if m.Role == llm.User && (run != lastRun || messages[len(messages)-1].Role != llm.User) {
@@ -75,6 +78,17 @@ func (c *Conversation) wasPassedOver(i int) bool {
 		}
 	}
 	return false
+}
+
+// isLastResult reports whether only results follow message i in its run, it
+// being one.
+func (c *Conversation) isLastResult(i int) bool {
+	for j := i; j < len(c.Messages) && c.sources[j].run == c.sources[i].run; j++ {
+		if c.Messages[j].Role != llm.Tool {
+			return false
+		}
+	}
+	return true
 }
 
 func withoutMedia(m llm.Message) llm.Message {

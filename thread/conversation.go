@@ -23,6 +23,7 @@ type Conversation struct {
 	index       map[string]int
 	checkpoints []checkpointAt
 	refused     *Run // the latest run that the provider refused
+	deferred    []llm.Message
 	started     map[string]*Call
 	decided     map[string]*Decision
 }
@@ -41,6 +42,13 @@ type checkpointAt struct {
 func (c *Conversation) Index(messageID string) (int, bool) {
 	i, ok := c.index[messageID]
 	return i, ok
+}
+
+// Holds reports whether a message is in Messages, or will be once the open
+// calls are answered.
+func (c *Conversation) Holds(messageID string) bool {
+	_, ok := c.index[messageID]
+	return ok || slices.ContainsFunc(c.deferred, func(m llm.Message) bool { return m.ID == messageID })
 }
 
 // TypedTurn returns the turn that wrote message i if its agent had a signature,
@@ -90,6 +98,8 @@ func (c *Conversation) apply(run *Run, r Record) {
 	switch c.run = run; {
 	case r.Input != nil:
 		c.add(source{run: run}, r.Input...)
+	case r.Deferred != nil:
+		c.deferred = append(c.deferred, r.Deferred...)
 	case r.Turn != nil:
 		c.add(source{run, r.Turn}, r.Turn.Message)
 		c.Turns, c.Last, c.started, c.decided = c.Turns+1, r.Turn, nil, nil
@@ -108,6 +118,10 @@ func (c *Conversation) apply(run *Run, r Record) {
 		c.rewind(r.Rewind.After)
 	case r.End != nil && r.End.Refused:
 		c.refused = run
+	}
+	if c.deferred != nil && len(c.OpenCalls()) == 0 {
+		c.add(source{run: run}, c.deferred...)
+		c.deferred = nil
 	}
 }
 
@@ -131,6 +145,7 @@ func (c *Conversation) add(from source, messages ...llm.Message) {
 }
 
 func (c *Conversation) rewind(after string) {
+	c.deferred = nil
 	keep := 0 // a message that was not read is older than all that were
 	if i, ok := c.index[after]; ok {
 		keep = i + 1

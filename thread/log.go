@@ -215,11 +215,11 @@ func (l *Log) Add(records ...Record) {
 }
 
 func (l *Log) completeCheckpoint(c Checkpoint) *Checkpoint {
-	c.Title, c.User, c.Base = l.Title, l.User, l.Run().seq
+	c.Title, c.User, c.Base = l.Title, l.User, l.Run().Seq
 	c.State, _ = l.State() // a run whose state is damaged does not start
 	for _, id := range c.Keep {
 		if i, ok := l.index[id]; ok {
-			c.Base = min(c.Base, l.sources[i].run.seq)
+			c.Base = min(c.Base, l.sources[i].run.Seq)
 		}
 	}
 	return &c
@@ -232,7 +232,7 @@ func (l *Log) Commit(ctx context.Context) ([]Record, error) {
 	if len(l.staged) == 0 {
 		return nil, nil
 	}
-	b := &batch{Version: FormatVersion, ID: rand.Text()[:12], Base: l.Runs[0].seq, Records: l.staged, seq: l.seq + 1}
+	b := &batch{Version: FormatVersion, ID: rand.Text()[:12], Base: l.Runs[0].Seq, Records: l.staged, seq: l.seq + 1}
 	if n := len(l.checkpoints); n > 0 {
 		b.Base = l.checkpoints[n-1].Base
 	}

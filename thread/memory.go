@@ -28,8 +28,9 @@ const (
 // MemoryOptions configures [NewMemory].
 type MemoryOptions struct {
 	// MaxBytes bounds the size of all threads together. Past it, the least
-	// recently used are forgotten whole. Running threads, the thread used last
-	// and notes are never forgotten. The default is 512 MiB.
+	// recently used are forgotten whole. Running threads and the thread used
+	// last are never forgotten. Generated media has as much again. The default
+	// is 512 MiB.
 	MaxBytes int64
 }
 
@@ -45,7 +46,7 @@ func NewMemory(opts *MemoryOptions) Store {
 
 // NewNone returns a store for agents that remember nothing. It is the store
 // of [NewMemory], but forgets a thread as soon as it is idle, and a waiting or
-// deleted one an hour after its last use.
+// deleted one, like generated media, an hour after its last use.
 func NewNone() Store { return newMemory(defaultMemoryBytes, true) }
 
 func newMemory(maxBytes int64, forgetful bool) *memory {
@@ -62,6 +63,15 @@ type memory struct {
 	size    int64
 	rows    memoryIndex
 	notes   btree.Map[string, []byte]
+
+	expendable     []expendableNote // oldest first
+	expendableSize int64
+}
+
+type expendableNote struct {
+	key  string
+	size int64
+	put  time.Time
 }
 
 type memoryThread struct {
@@ -87,6 +97,10 @@ func (m *memory) locked(ctx context.Context, f func() error) error {
 	}
 	for t := m.leastUsed(); m.forgetful && t != nil && time.Since(t.used) >= noneKeepsWaiting; t = m.leastUsed() {
 		m.forget(t)
+	}
+	for len(m.expendable) > 0 && (m.expendableSize > m.maxBytes || m.forgetful && time.Since(m.expendable[0].put) >= noneKeepsWaiting) {
+		m.notes.Delete(m.expendable[0].key)
+		m.expendable, m.expendableSize = m.expendable[1:], m.expendableSize-m.expendable[0].size
 	}
 	return f()
 }
@@ -147,6 +161,10 @@ func (m *memory) PutNote(ctx context.Context, note Note) error {
 	value := bytes.Clone(note.Value)
 	return m.locked(ctx, func() error {
 		m.notes.Set(note.Key, value)
+		if note.Expendable {
+			size := int64(threadOverhead + len(value))
+			m.expendable, m.expendableSize = append(m.expendable, expendableNote{note.Key, size, time.Now()}), m.expendableSize+size
+		}
 		return nil
 	})
 }
@@ -156,7 +174,7 @@ func (m *memory) Notes(ctx context.Context, prefix, after string, limit int) (no
 		m.notes.Ascend(max(prefix, after+"\x00"), func(key string, value []byte) bool {
 			wanted := len(notes) < limit && strings.HasPrefix(key, prefix)
 			if wanted {
-				notes = append(notes, Note{key, value})
+				notes = append(notes, Note{Key: key, Value: value})
 			}
 			return wanted
 		})

@@ -33,11 +33,11 @@ type Record struct {
 	Invocation string `json:"in,omitzero"`
 
 	// Exactly one of these is set.
-	Start      *Start        `json:"start,omitzero"`
-	Rewind     *Rewind       `json:"rewind,omitzero"`
-	Input      []llm.Message `json:"input,omitzero"` // what the caller brought
+	Start  *Start        `json:"start,omitzero"`
+	Rewind *Rewind       `json:"rewind,omitzero"`
+	Input  []llm.Message `json:"input,omitzero"` // what the caller brought
 	// Deferred messages came with an approval. They follow the open calls' results.
-	Deferred []llm.Message `json:"deferred,omitzero"`
+	Deferred   []llm.Message `json:"deferred,omitzero"`
 	Turn       *Turn         `json:"turn,omitzero"`
 	Spend      *Spend        `json:"spend,omitzero"`
 	Call       *Call         `json:"call,omitzero"`

@@ -103,4 +103,6 @@ var ErrBadCursor = errors.New("the cursor is not one that this list gave out")
 type Note struct {
 	Key   string // at most 200 ASCII letters, digits, "-", "_" and "/"
 	Value []byte // not empty
+	// Expendable lets a store that forgets threads forget the note too.
+	Expendable bool
 }

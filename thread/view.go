@@ -95,21 +95,26 @@ func (v *View) State() (jsontext.Value, error) {
 	if len(v.patches) == 0 {
 		return v.state, nil
 	}
-	// One pass for all of them: applying a patch costs the size of the state.
-	var all jsonpatch.Patch
-	for _, data := range v.patches {
-		patch, err := jsonpatch.DecodePatch(data)
-		if err != nil {
-			return nil, fmt.Errorf("the thread's state is damaged: %w", err)
-		}
-		all = append(all, patch...)
-	}
-	state, err := all.ApplyWithOptions(v.state, &jsonpatch.ApplyOptions{})
+	state, err := Patch(v.state, v.patches...)
 	if err != nil {
 		return nil, fmt.Errorf("the thread's state is damaged: %w", err)
 	}
 	v.state, v.patches = state, nil
 	return v.state, nil
+}
+
+// Patch applies JSON Patches as a log does: in one pass, since each costs the
+// size of the state.
+func Patch(state jsontext.Value, patches ...jsontext.Value) (jsontext.Value, error) {
+	var all jsonpatch.Patch
+	for _, data := range patches {
+		patch, err := jsonpatch.DecodePatch(data)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, patch...)
+	}
+	return all.ApplyWithOptions(state, &jsonpatch.ApplyOptions{})
 }
 
 // An Item is a message in a transcript.
@@ -126,36 +131,38 @@ func (v *View) Transcript() []Item {
 	for _, run := range v.Runs {
 		for _, r := range run.Records {
 			switch {
-			case r.Input != nil && r.Invocation == "": // a sub-agent's input is its parent's call
-				for _, m := range r.Input {
+			case (r.Input != nil || r.Deferred != nil) && r.Invocation == "": // a sub-agent's input is its parent's call
+				for _, m := range slices.Concat(r.Input, r.Deferred) {
 					items = append(items, Item{Message: m})
 				}
 			case r.Turn != nil:
 				items = append(items, Item{r.Turn.Message, r.Invocation, r.Turn})
 			case r.Result != nil:
-				items = append(items, Item{Message: r.Result.Message, Invocation: r.Invocation})
+				items = slices.Insert(items, placeOfResult(items, r.Invocation), Item{Message: r.Result.Message, Invocation: r.Invocation})
 			case r.Rewind != nil:
 				n := len(items)
 				for n > 0 && items[n-1].ID != r.Rewind.After {
 					n--
 				}
+				for n > 0 && n < len(items) && items[n].Invocation != "" {
+					n++
+				}
 				items = items[:n]
 			}
 		}
 	}
-	if len(v.invocations) == 0 {
-		return items
-	}
-	// Each result takes the place of the last other message of its conversation.
-	places, last := make(map[string]int, len(items)), map[string]int{}
-	for i, item := range items {
-		if item.Role != llm.Tool {
-			last[item.Invocation] = i
-		}
-		places[item.ID] = last[item.Invocation]
-	}
-	slices.SortStableFunc(items, func(a, b Item) int { return places[a.ID] - places[b.ID] })
 	return items
+}
+
+// placeOfResult returns the position after a conversation's last turn and the
+// results that it has.
+func placeOfResult(items []Item, invocation string) int {
+	for i, item := range slices.Backward(items) {
+		if item.Invocation == invocation && item.Role != llm.User {
+			return i + 1
+		}
+	}
+	return len(items)
 }
 
 func (v *View) apply(seq int64, r Record) {
@@ -163,7 +170,7 @@ func (v *View) apply(seq int64, r Record) {
 		if len(v.Runs) == 0 {
 			v.User = cmp.Or(r.Start.Owner, r.Start.User["id"])
 		}
-		v.Runs = append(v.Runs, &Run{Start: *r.Start, Started: time.UnixMilli(r.Time), seq: seq})
+		v.Runs = append(v.Runs, &Run{Start: *r.Start, Started: time.UnixMilli(r.Time), Seq: seq})
 		v.Turns, v.Last = 0, nil
 		return
 	}

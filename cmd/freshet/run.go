@@ -123,24 +123,15 @@ func textReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 }
 
-// attach makes the input's prompt into a message with files.
 func attach(in *freshet.Input, paths []string) error {
-	if len(paths) == 0 {
-		return nil
-	}
-	if in.Prompt == "" {
-		return usagef("--attach needs a prompt to go with")
-	}
-	message := llm.Text(llm.User, in.Prompt)
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		if err != nil {
 			return usageError{err}
 		}
 		mimeType, _, _ := strings.Cut(http.DetectContentType(data), ";")
-		message.Parts = append(message.Parts, llm.Part{Type: llm.MediaPart, Media: &llm.Media{MIMEType: mimeType, Name: filepath.Base(path), Data: data}})
+		in.Attachments = append(in.Attachments, llm.Media{MIMEType: mimeType, Name: filepath.Base(path), Data: data})
 	}
-	in.Prompt, in.Messages = "", []llm.Message{message}
 	return nil
 }
 

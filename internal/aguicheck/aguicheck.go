@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/freshet-run/freshet/agui"
@@ -26,9 +25,16 @@ type Verdict struct {
 	State    any
 }
 
+// script finds a file of this package from the folder of any test.
 func script(name string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), name)
+	folder, _ := os.Getwd()
+	for {
+		path := filepath.Join(folder, "internal", "aguicheck")
+		if _, err := os.Stat(path); err == nil || folder == filepath.Dir(folder) {
+			return filepath.Join(path, name)
+		}
+		folder = filepath.Dir(folder)
+	}
 }
 
 // Available reports whether the client is there, for a test that has worth

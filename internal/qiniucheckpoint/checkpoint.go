@@ -55,6 +55,9 @@ func Parse(data []byte) (*Checkpoint, error) {
 	var held []agui.Message
 	for i, m := range append(doc.State.Messages, doc.Messages...) {
 		content, err := readContent(m.Content)
+		if err != nil && m.Role == agui.RoleTool { // a result that is a list of its own
+			content, err = &agui.Content{Text: string(m.Content)}, nil
+		}
 		if err != nil {
 			return nil, fmt.Errorf("message %d of the checkpoint: %w", i, err)
 		}

@@ -90,6 +90,9 @@ func (m *model) classify(f *failure) error {
 		verdict.Retryable = advice == "true"
 	}
 
+	verdict.Refused = fix == "" && !verdict.Retryable &&
+		(status == http.StatusBadRequest || status == http.StatusUnsupportedMediaType || status == http.StatusUnprocessableEntity)
+
 	message := "the provider reported an error"
 	if f.status != 0 {
 		message = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", f.status, http.StatusText(f.status)))
