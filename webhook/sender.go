@@ -3,7 +3,6 @@ package webhook
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -41,16 +40,9 @@ type sender struct {
 	schedule schedule
 	spare    []item
 	stored   int       // the number of the first event that may not be posted yet
-	flushAt  time.Time // zero unless something has changed since the last flush
+	flushAt  time.Time // when the open batch leaves; zero if nothing has come since the last did
+	saveAt   time.Time // zero unless the store is behind
 	passes   chan pass // not nil while batches are being posted
-}
-
-// A pass is what came of posting some batches.
-type pass struct {
-	last   answer
-	paused bool
-	began  int // how many events had been delivered before it
-	err    error
 }
 
 // Begin implements [freshet.Observation].
@@ -198,10 +190,21 @@ func (s *sender) take() (overflowed bool) {
 	}
 	if len(s.spare) > 0 && s.flushAt.IsZero() || s.stream.sealed() > sealed {
 		s.flushAt = time.Now().Add(s.hook.opts.BatchTimeout)
+		s.saveSoon()
 	}
 	s.outbox.Delivered = int(s.delivered.Load())
 	return overflowed
 }
+
+// saveSoon has the outbox stored even if no batch needs that. It allows time
+// for one that does, to share the write.
+func (s *sender) saveSoon() {
+	if s.saveAt.IsZero() {
+		s.saveAt = time.Now().Add(2 * s.hook.opts.BatchTimeout)
+	}
+}
+
+func isDue(at time.Time) bool { return !at.IsZero() && !time.Now().Before(at) }
 
 // deliver stores and posts batches until no more events can come and the outbox
 // is empty or parked, or until the sender is stopped.
@@ -221,8 +224,7 @@ func (s *sender) deliver(ctx context.Context) error {
 				return err
 			}
 		}
-		now := time.Now()
-		flush := closing || !s.flushAt.IsZero() && !now.Before(s.flushAt)
+		flush := closing || isDue(s.flushAt)
 		if flush {
 			s.stream.seal()
 			s.flushAt = time.Time{}
@@ -230,18 +232,18 @@ func (s *sender) deliver(ctx context.Context) error {
 		if closing {
 			closed = nil
 		}
-		mayPost := s.passes == nil && !now.Before(s.schedule.next)
+		mayPost := s.passes == nil && !time.Now().Before(s.schedule.next)
 		if s.posting.Err() != nil || closed == nil && s.passes == nil && (o.pending() == 0 || o.Parked && !mayPost) {
 			return nil
 		}
 
 		// Batches that must wait their turn anyway wait to share a write.
 		starved := mayPost && o.Delivered >= s.stored && s.stream.sealed() > s.stored
-		if first || flush || starved || sizeOf(o.Tail) > pageBytes {
+		if first || flush || starved || isDue(s.saveAt) || sizeOf(o.Tail) > pageBytes {
 			if err := o.commit(ctx, s.stream.open()); err != nil {
 				return err
 			}
-			s.stored = s.stream.sealed()
+			s.stored, s.saveAt = s.stream.sealed(), time.Time{}
 		}
 		if mayPost && o.Delivered < s.stored {
 			s.startPass()
@@ -273,68 +275,12 @@ func (s *sender) setAlarm(alarm *time.Timer) {
 	if !s.flushAt.IsZero() {
 		wait, room = time.Until(s.flushAt), s.hook.opts.BatchSize-s.stream.count
 	}
+	if !s.saveAt.IsZero() {
+		wait = min(wait, time.Until(s.saveAt))
+	}
 	if s.passes == nil && s.outbox.Delivered < s.stream.sealed() {
 		wait = min(wait, time.Until(s.schedule.next))
 	}
 	alarm.Reset(wait)
 	s.queue.wakeAfter(room)
-}
-
-// startPass posts the oldest page, or else what is stored of the tail.
-func (s *sender) startPass() {
-	o := &s.outbox
-	o.prune()
-	o.Parked = false
-	pages := slices.Clone(o.Pages[:min(1, len(o.Pages))])
-	tail := slices.DeleteFunc(slices.Clone(o.Tail), func(b batch) bool { return b.end() > s.stored })
-	passes := make(chan pass, 1)
-	s.passes = passes
-	go func() { passes <- s.post(pages, tail) }()
-}
-
-func (s *sender) post(pages []page, batches []batch) (p pass) {
-	ctx, gate := s.posting, &s.hook.gate
-	p.began = int(s.delivered.Load())
-	select {
-	case gate.slots <- struct{}{}:
-		defer func() { <-gate.slots }()
-	case <-ctx.Done():
-		p.err = ctx.Err()
-		return p
-	}
-	if len(pages) > 0 {
-		batches, p.err = s.outbox.readPage(ctx, pages[0])
-	}
-	for _, b := range batches {
-		if b.end() <= p.began {
-			continue
-		}
-		p.last, p.paused, p.err = gate.pass(func() (answer, error) {
-			return s.hook.receiver.post(ctx, s.marker.origin, b), ctx.Err()
-		})
-		if !p.last.ok() {
-			break
-		}
-		s.delivered.Store(int64(b.end()))
-	}
-	return p
-}
-
-// conclude plans what follows a pass.
-func (s *sender) conclude(p pass) {
-	o := &s.outbox
-	if o.Delivered = int(s.delivered.Load()); o.Delivered > p.began {
-		s.schedule, o.Failure = schedule{}, ""
-	}
-	if s.flushAt.IsZero() { // so that the store follows, even if no event does
-		s.flushAt = time.Now().Add(s.hook.opts.BatchTimeout)
-	}
-	if p.err != nil || p.last.ok() {
-		return
-	}
-	wasParked := !s.schedule.parkedSince.IsZero()
-	o.Failure, o.Parked = p.last.reason(), s.schedule.failed(p.last, p.paused, &s.hook.opts)
-	if o.Parked && !wasParked {
-		s.warn("a webhook could not be delivered, and is parked", "error", p.last.detail)
-	}
 }
