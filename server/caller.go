@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/provider/relay"
 )
 
 // A Caller is who sent a request.
@@ -36,6 +37,7 @@ const (
 type request struct {
 	*http.Request
 	caller Caller
+	asks   <-chan relay.Ask // for its stream, if the caller can serve a model
 }
 
 // isOpen reports whether the server takes every caller for an admin.

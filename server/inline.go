@@ -25,29 +25,51 @@ type Inline interface {
 
 type inlineRequest struct {
 	runRequest
+	inlineAgent
+}
+
+type inlineAgent struct {
 	Config jsontext.Value `json:"config"`
 	Agent  string         `json:"agent,omitzero"`
 }
 
-func (s *server) runInline(w http.ResponseWriter, r *request) error {
+func (s *server) build(r *request, body inlineAgent) (agent *freshet.Agent, release func(), err error) {
 	if s.opts.Inline == nil {
-		return problemf(http.StatusNotFound, "this server runs only its own agents")
+		return nil, nil, problemf(http.StatusNotFound, "this server runs only its own agents")
 	}
+	if body.Config.Kind() != '{' {
+		return nil, nil, problemf(http.StatusBadRequest, `config is required: an object like freshet.yaml, such as {"agents": {"helper": {"model": "…"}}}`)
+	}
+	return s.opts.Inline.Agent(r.Context(), body.Config, body.Agent)
+}
+
+func (s *server) runInline(w http.ResponseWriter, r *request) error {
 	var body inlineRequest
 	if err := s.readJSON(w, r, &body, json.RejectUnknownMembers(true)); err != nil {
 		return err
-	}
-	if body.Config.Kind() != '{' {
-		return problemf(http.StatusBadRequest, `config is required: an object like freshet.yaml, such as {"agents": {"helper": {"model": "…"}}}`)
 	}
 	in, err := body.input(r)
 	if err != nil {
 		return err
 	}
-	agent, release, err := s.opts.Inline.Agent(r.Context(), body.Config, body.Agent)
+	agent, release, err := s.build(r, body.inlineAgent)
 	if err != nil {
 		return err
 	}
 	in.Transient, in.Release = true, release
-	return s.answer(w, r, agent, in, body.Background)
+	s.offerRelay(r)
+	return s.answer(w, r, agent, in, &body.runRequest)
+}
+
+func (s *server) testInlineWebhook(w http.ResponseWriter, r *request) error {
+	var body inlineAgent
+	if err := s.readJSON(w, r, &body, json.RejectUnknownMembers(true)); err != nil {
+		return err
+	}
+	agent, release, err := s.build(r, body)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return testWebhook(w, r, agent)
 }

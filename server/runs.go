@@ -3,6 +3,7 @@ package server
 import (
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -55,6 +56,16 @@ type runRequest struct {
 	// Tools are the caller's to run, in OpenAI's function format or AG-UI's.
 	Tools      []jsontext.Value `json:"tools,omitzero"`
 	Background bool             `json:"background,omitzero"`
+
+	// History starts a new thread, and is ignored by one that exists.
+	History []agui.Message `json:"history,omitzero"`
+	// Spent counts against the agent's maxSteps and timeout.
+	Spent struct {
+		Steps int   `json:"steps,omitzero"`
+		Ms    int32 `json:"ms,omitzero"`
+	} `json:"spent,omitzero"`
+	// WebhookWaitMs is how long the result may wait for the webhook's delivery.
+	WebhookWaitMs int32 `json:"webhookWaitMs,omitzero"`
 }
 
 type runName struct {
@@ -71,13 +82,23 @@ func (s *server) runPlain(w http.ResponseWriter, r *request, agent *freshet.Agen
 	if err != nil {
 		return err
 	}
-	return s.answer(w, r, agent, in, body.Background)
+	return s.answer(w, r, agent, in, &body)
 }
 
 func (body *runRequest) input(r *request) (freshet.Input, error) {
 	in := freshet.Input{
 		Thread: body.ThreadID, Prompt: body.Prompt, Resume: body.Resume, State: body.State,
 		IdempotencyKey: r.Header.Get("Idempotency-Key"),
+	}
+	in.Spent = freshet.Spent{Steps: body.Spent.Steps, Time: time.Duration(body.Spent.Ms) * time.Millisecond}
+	if body.History != nil {
+		err := (&agui.Input{Messages: body.History}).Validate()
+		if err == nil {
+			in.Earlier, err = transcript.FromAGUI(body.History)
+		}
+		if err != nil {
+			return in, problemf(http.StatusBadRequest, "history: %v", err)
+		}
 	}
 	if len(body.Input) > 0 && body.Input.Kind() != 'n' {
 		in.Fields = body.Input
@@ -96,23 +117,26 @@ func (body *runRequest) input(r *request) (freshet.Input, error) {
 }
 
 // answer starts a plain run, and answers with its events, its name or its result.
-func (s *server) answer(w http.ResponseWriter, r *request, agent *freshet.Agent, in freshet.Input, background bool) error {
+func (s *server) answer(w http.ResponseWriter, r *request, agent *freshet.Agent, in freshet.Input, body *runRequest) error {
 	// Without a stream, a connection that drops is no reason to stop: the caller
 	// can fetch the result, or repeat the request with its key.
-	streams := strings.Contains(r.Header.Get("Accept"), eventStreamType)
+	streams, background := r.wantsStream(), body.Background
 	in.Attended, in.Background = streams, background || !streams
+	in.Queued = background && !streams
 	run, err := s.start(r, agent, in)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Location", s.opts.threadURL(run.Store(), run.ThreadID, "runs", run.ID))
+	settle := func() { awaitDelivery(r, agent, run, time.Duration(body.WebhookWaitMs)*time.Millisecond) }
 	switch {
 	case streams:
-		s.stream(w, r, run, client{wantsResult: true})
+		s.stream(w, r, run, client{wantsResult: true, settle: settle})
 		return nil
 	case background:
 		return writeJSON(w, http.StatusAccepted, runName{run.ThreadID, run.ID})
 	}
+	settle()
 	result, err := run.Wait(r.Context())
 	if result == nil {
 		p := r.problemFor(err)
@@ -120,6 +144,10 @@ func (s *server) answer(w http.ResponseWriter, r *request, agent *freshet.Agent,
 		return p
 	}
 	return writeJSON(w, http.StatusOK, r.view(run.Hidden).result(result))
+}
+
+func (r *request) wantsStream() bool {
+	return strings.Contains(r.Header.Get("Accept"), eventStreamType)
 }
 
 // asText returns a JSON string's text, and any other value as it was written.

@@ -30,6 +30,8 @@ type client struct {
 	legacy bool   // it predates AG-UI 1.0
 	// wantsResult asks for the run's result just before the final event.
 	wantsResult bool
+	// settle, if set, is called before that result is read.
+	settle func()
 }
 
 // An eventStream writes Server-Sent Events. It writes once for all the events
@@ -69,6 +71,9 @@ func (s *server) stream(w http.ResponseWriter, r *request, run *freshet.Run, cli
 			fallthrough
 		case agui.RunError:
 			if _, failed := errors.AsType[*freshet.RunError](failure); client.wantsResult && (failed || failure == nil) {
+				if client.settle != nil {
+					client.settle()
+				}
 				err = out.addResult(r.Context(), run, view)
 			}
 			if s.mounted && view != nil && event.Type == agui.RunError { // no route there shows an admin why
@@ -81,6 +86,9 @@ func (s *server) stream(w http.ResponseWriter, r *request, run *freshet.Run, cli
 		if err != nil {
 			s.opts.Logger.Error("an event could not be encoded", "thread", run.ThreadID, "run", run.ID, "error", err)
 			return
+		}
+		if event.Type == agui.RunStarted {
+			out.forward(r)
 		}
 	}
 }
