@@ -65,7 +65,7 @@ func (f *follower) followHere(ctx context.Context, r *runner) error {
 	f.sent = adrift
 	if l == nil {
 		if <-r.done; r.lost != nil {
-			return nil
+			return nil //nolint:nilerr // the log tells what became of the run
 		}
 	}
 	err := log.ReadAll(ctx)

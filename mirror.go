@@ -172,7 +172,7 @@ func (t *tap) next(ctx context.Context) (*frame, error) {
 	case message := <-t.frames:
 		var next frame
 		if t.broken = jsonx.Unmarshal(message, &next) != nil || next.Number != t.heard; t.broken {
-			return nil, nil //nolint:nilerr // the log goes on from here
+			return nil, nil
 		}
 		t.heard++
 		return &next, nil

@@ -250,7 +250,8 @@ func TestMessagesBetweenReplicas(t *testing.T) {
 
 		run, began := f.start(freshet.Input{Prompt: "one two three four"}), time.Now()
 		var arrivals []string
-		for event := range f.latest(other).Events(t.Context()) {
+		watched := f.latest(other)
+		for event := range watched.Events(t.Context()) {
 			if event.IsDelta() {
 				arrivals = append(arrivals, fmt.Sprint(event.Delta, time.Since(began).Truncate(100*time.Millisecond)))
 			}
@@ -294,7 +295,8 @@ func TestMessagesBetweenReplicas(t *testing.T) {
 		for range run.Events(t.Context()) {
 			break
 		}
-		for event := range f.latest(other).Events(t.Context()) {
+		watched := f.latest(other)
+		for event := range watched.Events(t.Context()) {
 			if event.Delta == "two " {
 				break
 			}
@@ -379,7 +381,7 @@ func TestQueue(t *testing.T) {
 		}
 		var took []int64
 		for _, run := range runs {
-			took = append(took, int64(wait(t, run, freshet.FinishStop).ExecutionTime)/100)
+			took = append(took, wait(t, run, freshet.FinishStop).ExecutionTime/100)
 		}
 		equal(t, took, []int64{120, 240, 360})
 		equal(t, f.start(queued("a3")).Cancel(t.Context()), nil)
