@@ -1,0 +1,1 @@
+export function getParametersJsonSchema(tool: { inputSchema: object }): object;
