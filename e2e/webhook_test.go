@@ -115,8 +115,9 @@ func TestWebhookOutlastsItsServerInMidMessage(t *testing.T) {
 				<-first.done
 			}
 
-			second := p.serve()
-			second.follow("t")
+			if rejoined := p.serve().follow("t"); rejoined[len(rejoined)-1].Type != agui.RunFinished {
+				t.Fatalf("the run did not finish: %+v", rejoined)
+			}
 			first.signal(syscall.SIGCONT)
 			receiver.status.Store(http.StatusOK)
 			events := receiver.await(agui.RunFinished)

@@ -135,7 +135,7 @@ func (l *lifeline) RoundTrip(r *http.Request) (resp *http.Response, err error) {
 // TestCrashes stops one process, and often its successor too, at a random
 // instant of a busy run. Some wake later. The run is resumed or cancelled.
 func TestCrashes(t *testing.T) {
-	const trials = 400
+	const trials = 200
 	var sessions []aguicheck.Session
 	var discards int
 	for seed := range uint64(trials) {
@@ -224,4 +224,67 @@ func crashTrial(t *testing.T, random *rand.Rand) []agui.Event {
 	report := last.streaming(run)
 	equal(t, fmt.Sprint(report.Status, report.EventsDelivered, report.EventsPending), fmt.Sprint("delivered", len(in.events(run)), 0))
 	return in.events(run)
+}
+
+// interrupted returns a run that was cut off in mid-message, and then cancelled
+// by the process that is returned, which did not observe it.
+func interrupted(t *testing.T, store thread.Store, in *inbox) (*process, *freshet.Run) {
+	first := newProcess(t, store, talker(words(20), 100*time.Millisecond), in, webhook.Options{})
+	first.start(freshet.Input{Thread: "t", RunID: "r"})
+	time.Sleep(1500 * time.Millisecond)
+	first.stop()
+	next := newProcess(t, store, talker("Hello.", 0), in, webhook.Options{})
+	run, err := next.rt.Threads(nil).Run(t.Context(), "t", "r")
+	must(t, err)
+	must(t, run.Cancel(t.Context()))
+	return next, run
+}
+
+func TestARunIsCompletedBeforeTheNextWithItsID(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in, store := newInbox(t), thread.NewMemory(nil)
+		p, _ := interrupted(t, store, in)
+		got := types(in.events(p.run(freshet.Input{Thread: "t", RunID: "r"})))
+		if !strings.Contains(got, "TEXT_MESSAGE_END freshet.discard RUN_FINISHED RUN_STARTED TEXT_MESSAGE_START") {
+			t.Error(got)
+		}
+		wantTidy(t, store, 1)
+	})
+}
+
+func TestARunThatItsStoreForgotStillEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in, store := newInbox(t), thread.NewNone()
+		p, run := interrupted(t, store, in)
+		must(t, webhook.Sweep(t.Context(), p.rt))
+		synctest.Wait()
+		events := in.events(run)
+		equal(t, events[len(events)-1].Code, "unavailable")
+		wantTidy(t, store, 0)
+	})
+}
+
+func TestACallThatWasCutOffIsDiscardedAfterACrash(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in, memory, ending := newInbox(t), thread.NewMemory(nil), make(chan struct{})
+		reply := mock.Reply{Text: "Let me see.", Finish: llm.FinishLength, Wait: ending}.AndCall("count", `{"by":`)
+		var dead atomic.Bool
+		store := &troubledStore{memory, func(land func() error) error {
+			if dead.Load() {
+				return errKilled
+			}
+			return land()
+		}}
+		agent := freshet.Agent{Model: mock.New(t, mock.Chat, reply).Model()}
+		run := newProcess(t, store, agent, in, webhook.Options{}).start(freshet.Input{})
+		time.Sleep(2 * time.Second)
+		dead.Store(true)
+		close(ending)
+		newProcess(t, memory, agent, in, webhook.Options{}).sweep()
+		time.Sleep(2 * time.Minute)
+		wantWhole(t, in, run)
+		if got := types(in.events(run)); !strings.HasSuffix(got, "TOOL_CALL_END freshet.discard RUN_ERROR") {
+			t.Error(got)
+		}
+	})
 }

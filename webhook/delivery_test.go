@@ -289,9 +289,13 @@ func TestStoreNoneKeepsNothing(t *testing.T) {
 }
 
 func TestDeletingAThreadErasesItsOutbox(t *testing.T) {
-	for _, after := range []time.Duration{time.Second / 2, time.Minute} { // while it is retried, and once it is parked
-		store := thread.NewMemory(nil)
+	for _, c := range []struct {
+		after   time.Duration // while it is retried, or once it is parked
+		repeats int           // enough for pages, or not
+	}{{time.Second / 2, 1}, {time.Second / 2, 5000}, {time.Minute, 5000}} {
+		store, after := thread.NewMemory(nil), c.after
 		scene(t, store, webhook.Options{}, func(t *testing.T, p *process, in *inbox) {
+			p.agent.Model = talker(strings.Repeat("confidential ", c.repeats), 0).Model
 			in.always(503)
 			run := p.start(freshet.Input{})
 			time.Sleep(after)

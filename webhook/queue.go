@@ -12,6 +12,8 @@ const (
 	maxQueueBytes = 16 << 20
 	// wakeItems is the most deltas that wait only because they will be joined.
 	wakeItems = 512
+	// keptItems is the most room that a queue keeps after a burst.
+	keptItems = 64
 )
 
 // An item is an event in a queue. The deltas of one message share their event.
@@ -25,6 +27,7 @@ type item struct {
 type queue struct {
 	joins bool // neighbouring deltas become one event
 	wake  chan struct{}
+	spare []item // the sender's, to take the place of items
 
 	mu         sync.Mutex
 	items      []item
@@ -55,15 +58,23 @@ func (q *queue) push(event *agui.Event) {
 	}
 }
 
-// take empties the queue. spare, an earlier result, takes its place.
-func (q *queue) take(spare []item) (items []item, overflowed bool) {
-	if clear(spare); cap(spare) > 2*wakeItems {
-		spare = nil
-	}
+// drain empties the queue into add. It reports whether there was anything, and
+// whether events were dropped after those.
+func (q *queue) drain(add func(*agui.Event)) (some, overflowed bool) {
 	q.mu.Lock()
-	defer q.mu.Unlock()
-	items, q.items, q.bytes = q.items, spare[:0], 0
-	return items, q.overflowed
+	items, overflowed := q.items, q.overflowed
+	q.items, q.bytes, q.spare = q.spare, 0, nil
+	q.mu.Unlock()
+	var event agui.Event
+	for _, it := range items {
+		event = *it.event
+		event.Delta = it.delta
+		add(&event)
+	}
+	if clear(items); cap(items) <= keptItems {
+		q.spare = items[:0]
+	}
+	return len(items) > 0, overflowed
 }
 
 // wakeAfter asks for a signal once there are that many events, or anything at

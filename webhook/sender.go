@@ -38,7 +38,6 @@ type sender struct {
 	outbox   outbox
 	stream   stream
 	schedule schedule
-	spare    []item
 	stored   int       // the number of the first event that may not be posted yet
 	flushAt  time.Time // when the open batch leaves; zero if nothing has come since the last did
 	saveAt   time.Time // zero unless the store is behind
@@ -181,14 +180,9 @@ func hasEnded(replay []agui.Event) bool { return replay[len(replay)-1].IsFinal()
 
 // take moves the queue's events into the stream.
 func (s *sender) take() (overflowed bool) {
-	s.spare, overflowed = s.queue.take(s.spare)
 	sealed := s.stream.sealed()
-	for _, it := range s.spare {
-		event := *it.event
-		event.Delta = it.delta
-		s.stream.add(&event)
-	}
-	if len(s.spare) > 0 && s.flushAt.IsZero() || s.stream.sealed() > sealed {
+	some, overflowed := s.queue.drain(s.stream.add)
+	if some && s.flushAt.IsZero() || s.stream.sealed() > sealed {
 		s.flushAt = time.Now().Add(s.hook.opts.BatchTimeout)
 		s.saveSoon()
 	}
