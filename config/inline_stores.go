@@ -159,7 +159,7 @@ func (p *storePool) drop(url string, s *pooledStore) {
 	}
 	if delete(p.stores, url); s.store != nil {
 		s.idle.Stop()
-		go s.store.Close() //nolint:errcheck // all that it was given is stored
+		go s.store.Close() // all that it was given is stored
 	}
 }
 

@@ -27,13 +27,15 @@ type agentPage struct {
 }
 
 type agentInfo struct {
-	Name        string     `json:"name"`
-	Description string     `json:"description"`
-	Model       string     `json:"model"`
-	Tools       []toolInfo `json:"tools"`
-	Agents      []subagent `json:"agents"`
-	Store       string     `json:"store,omitzero"` // what thread routes need as ?store=
-	Webhook     bool       `json:"webhook"`
+	Name        string      `json:"name"`
+	Description string      `json:"description"`
+	Model       string      `json:"model"`
+	Tools       []agentTool `json:"tools"`
+	Agents      []subagent  `json:"agents"`
+	Store       string      `json:"store,omitzero"` // what thread routes need as ?store=
+	Webhook     bool        `json:"webhook"`
+	// ClientHistory says that an AG-UI request must bring the whole conversation.
+	ClientHistory bool `json:"clientHistory"`
 
 	// With a signature.
 	InputSchema jsontext.Value    `json:"inputSchema,omitzero"`
@@ -43,7 +45,7 @@ type agentInfo struct {
 	SystemPrompt string `json:"systemPrompt,omitzero"` // for admins
 }
 
-type toolInfo struct {
+type agentTool struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	Approval    bool   `json:"approval"`
@@ -81,10 +83,10 @@ func (s *server) listAgents(w http.ResponseWriter, r *request) error {
 func (s *server) describe(r *request, agent *freshet.Agent) agentInfo {
 	info := agentInfo{
 		Name: agent.Name, Description: agent.Description, Model: agent.Model.Info().String(),
-		Store: s.opts.storeName(agent.Store), Webhook: agent.Observer != nil,
+		Store: s.opts.storeName(agent.Store), Webhook: agent.Observer != nil, ClientHistory: agent.History == freshet.HistoryClient,
 	}
 	for _, t := range agent.Tools {
-		info.Tools = append(info.Tools, toolInfo{t.Name, t.Description, t.Approval, t.Hidden})
+		info.Tools = append(info.Tools, agentTool{t.Name, t.Description, t.Approval, t.Hidden})
 	}
 	for _, sub := range agent.Agents {
 		info.Agents = append(info.Agents, subagent{sub.Name, sub.Description})

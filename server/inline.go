@@ -48,7 +48,7 @@ func (s *server) runInline(w http.ResponseWriter, r *request) error {
 	if err := s.readJSON(w, r, &body, json.RejectUnknownMembers(true)); err != nil {
 		return err
 	}
-	in, err := body.input(r)
+	in, err := body.input(r, s.opts.Limits)
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,13 @@ func (l Limits) withDefaults() Limits {
 	}
 }
 
+func (l Limits) checkMessages(count int) error {
+	if count > l.MaxMessages {
+		return problemf(http.StatusRequestEntityTooLarge, "the request has more than %d messages; send only the latest", l.MaxMessages)
+	}
+	return nil
+}
+
 // Limits on the shape of a body. An empty object takes three bytes to send and
 // hundreds to hold, so its size alone does not bound what it costs.
 const (

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"net/http"
+	"path"
 	"reflect"
 	"regexp"
 	"strings"
@@ -33,6 +34,7 @@ type object = map[string]any
 var parameters = map[string]struct{ in, kind, description string }{
 	"store":           {"query", "string", "The name of the store, if it is not the default one."},
 	"status":          {"query", "string", `With "running", only the threads that have a run going on.`},
+	"run":             {"query", "string", "The id of one run. Default: all of the thread's."},
 	"limit":           {"query", "integer", "The size of a page, from 1 to 1000. Default 50."},
 	"cursor":          {"query", "string", "The nextCursor of the page before."},
 	"Idempotency-Key": {"header", "string", "Makes a repeat of this request, within a day, return the same run."},
@@ -158,8 +160,8 @@ func (s schemas) named(t reflect.Type) object {
 		return s.members(t)
 	}
 	name := strings.ToUpper(t.Name()[:1]) + t.Name()[1:]
-	if t.PkgPath() == reflect.TypeFor[agui.Input]().PkgPath() {
-		name = "AGUI" + name
+	if pkg := path.Base(t.PkgPath()); pkg != "server" && pkg != "freshet" {
+		name = pkg + "." + name
 	}
 	if s[name] == nil {
 		s[name] = object{} // in case it holds itself

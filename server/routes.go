@@ -6,6 +6,8 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/provider/relay"
+	"github.com/freshet-run/freshet/webhook"
 )
 
 // A handler may leave its failure to the server to report.
@@ -40,6 +42,10 @@ func (s *server) routes() []route {
 			doc{id: "run", summary: "Run an agent", params: "Idempotency-Key", body: runRequest{}, answer: freshet.Result{}, accepted: runName{}, media: eventStreamType}},
 		{post, "/v1/runs", admins, s.runInline,
 			doc{id: "runInline", summary: "Run an agent that the request defines", params: "Idempotency-Key", body: inlineRequest{}, answer: freshet.Result{}, accepted: runName{}, media: eventStreamType}},
+		{post, "/v1/relay/{turn}", admins, s.relayBatch,
+			doc{id: "relay", summary: "Send a piece of a relayed model's turn", body: relay.Batch{}}},
+		{get, "/v1/providers/{provider}/models", users, listModels,
+			doc{id: "listModels", summary: "List the models known of a vendor", answer: modelList{}}},
 
 		{get, "/v1/threads", users, s.withThreads(s.listThreads),
 			doc{id: "listThreads", summary: "List threads, most recently updated first", params: "store status limit cursor", answer: threadPage{}}},
@@ -49,6 +55,10 @@ func (s *server) routes() []route {
 			doc{id: "deleteThread", summary: "Cancel a thread's run and erase the thread", params: "store"}},
 		{get, "/v1/threads/{id}/runs/{runId}", users, s.withThreads(s.getRun),
 			doc{id: "getRun", summary: "Get a run's result, or its progress so far", params: "store", answer: freshet.Result{}}},
+		{get, "/v1/threads/{id}/runs/{runId}/events", users, s.withThreads(replayRun),
+			doc{id: "replayRun", summary: "Get a run's events as its thread's log tells them", params: "store", answer: eventList{}}},
+		{get, "/v1/threads/{id}/timeline", users, s.withThreads(getTimeline),
+			doc{id: "getTimeline", summary: "Tell when a thread's runs called models, tools and sub-agents", params: "store run", answer: timeline{}}},
 		{get, "/v1/threads/{id}/media/{mediaId}", users, s.withThreads(s.getMedia),
 			doc{id: "getMedia", summary: "Get a file that a tool generated", params: "store", media: "*/*"}},
 		{get, "/v1/threads/{id}/events", users, s.withThreads(s.rejoin),
@@ -57,6 +67,25 @@ func (s *server) routes() []route {
 			doc{id: "rejoinAGUI", summary: "Restore a thread and follow its latest run, for an AG-UI client", params: "store", body: agui.Input{}, media: eventStreamType}},
 		{post, "/v1/threads/{id}/cancel", users, s.withThreads(s.cancel),
 			doc{id: "cancel", summary: "Cancel a thread's run", params: "store", answer: freshet.Result{}}},
+
+		{post, "/v1/agents/{agent}/webhook/test", admins, s.withAgent(testWebhook),
+			doc{id: "testWebhook", summary: "Post an empty batch to an agent's webhook", answer: webhook.TestResult{}}},
+		{post, "/v1/webhooks/test", admins, s.testInlineWebhook,
+			doc{id: "testInlineWebhook", summary: "Likewise, for an agent that the request defines", body: inlineAgent{}, answer: webhook.TestResult{}}},
+		{post, "/v1/webhooks/redeliver", admins, s.redeliver,
+			doc{id: "redeliver", summary: "Try every undelivered outbox now", answer: deliveryList{}}},
+		{get, "/v1/threads/{id}/deliveries", admins, s.withThreads(listDeliveries),
+			doc{id: "listDeliveries", summary: "Tell how far each of a thread's runs has got to its webhook", params: "store", answer: deliveryList{}}},
+
+		{get, "/{$}", anyone, consoleFile, doc{}},
+		{get, "/console/{file}", anyone, consoleFile, doc{}},
+		{get, "/console/welcome", users, s.welcome, doc{}},
+
+		{get, "/copilotkit/info", users, s.copilotInfo, doc{}},
+		{post, "/copilotkit/agent/{agent}/run", users, s.withCopilotAgent(s.runAGUI), doc{}},
+		{post, "/copilotkit/agent/{agent}/connect", users, s.withCopilotAgent(s.copilotConnect), doc{}},
+		{post, "/copilotkit/agent/{agent}/stop/{id}", users, s.withCopilotAgent(s.copilotStop), doc{}},
+		{post, "/copilotkit", users, s.copilotSingle, doc{}},
 	}
 }
 

@@ -20,8 +20,8 @@ func (s *server) runAGUI(w http.ResponseWriter, r *request, agent *freshet.Agent
 	if err := s.readJSON(w, r, &in); err != nil {
 		return err
 	}
-	if most := s.opts.Limits.MaxMessages; len(in.Messages) > most {
-		return problemf(http.StatusRequestEntityTooLarge, "the request has more than %d messages; send only those that are new", most)
+	if err := s.opts.Limits.checkMessages(len(in.Messages)); err != nil {
+		return err
 	}
 	if err := in.Validate(); err != nil {
 		return problemf(http.StatusBadRequest, "%v", err)
@@ -78,14 +78,17 @@ func (s *server) runPlain(w http.ResponseWriter, r *request, agent *freshet.Agen
 	if err := s.readJSON(w, r, &body, json.RejectUnknownMembers(true)); err != nil {
 		return err
 	}
-	in, err := body.input(r)
+	in, err := body.input(r, s.opts.Limits)
 	if err != nil {
 		return err
 	}
 	return s.answer(w, r, agent, in, &body)
 }
 
-func (body *runRequest) input(r *request) (freshet.Input, error) {
+func (body *runRequest) input(r *request, limits Limits) (freshet.Input, error) {
+	if err := limits.checkMessages(len(body.History)); err != nil {
+		return freshet.Input{}, err
+	}
 	in := freshet.Input{
 		Thread: body.ThreadID, Prompt: body.Prompt, Resume: body.Resume, State: body.State,
 		IdempotencyKey: r.Header.Get("Idempotency-Key"),

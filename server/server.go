@@ -15,6 +15,7 @@ import (
 	"github.com/rs/cors"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/provider/relay"
 	"github.com/freshet-run/freshet/thread"
 )
 
@@ -36,6 +37,9 @@ type Options struct {
 	Inline  Inline
 	Metrics http.Handler
 
+	// Welcome is what the console shows before the first message.
+	Welcome Welcome
+
 	// Logger hears of failures that are the server's own. The default is slog's.
 	Logger *slog.Logger
 }
@@ -46,6 +50,7 @@ type server struct {
 	mounted bool // it is only an AG-UI endpoint, in someone else's server
 	gate    *gate
 	probe   probe
+	relays  relay.Hub
 }
 
 func newServer(rt *freshet.Runtime, opts *Options) *server {
@@ -67,7 +72,7 @@ func New(rt *freshet.Runtime, opts *Options) http.Handler {
 		mux.Handle(route.method+" "+route.path, s.serve(route.access, route.handle))
 	}
 	mux.Handle("/", s.serve(anyone, unknownRoute(mux)))
-	return s.withCORS(mux)
+	return s.withCORS(hideSlashes(mux))
 }
 
 // AGUI returns one agent's AG-UI endpoint. opts may be nil.
@@ -90,6 +95,7 @@ func AGUI(rt *freshet.Runtime, agent *freshet.Agent, opts *Options) http.Handler
 func (s *server) serve(access access, handle handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, sent *http.Request) {
 		r := &request{Request: sent}
+		restoreSlashes(sent)
 		err := s.admit(r, access)
 		if err == nil && access != anyone {
 			if err = s.gate.enter(r.caller.ID, requests); err == nil {

@@ -98,7 +98,8 @@ func (s *eventStream) add(event *agui.Event) error {
 	if err != nil {
 		return err
 	}
-	if s.buf = append(buf, "\n\n"...); len(s.buf) >= flushBytes {
+	buf = append(buf, "\n\n"...)
+	if s.buf = buf; len(s.buf) >= flushBytes {
 		_ = s.flush() // Batched hears of a failure at its next flush
 	}
 	return nil

@@ -44,13 +44,14 @@ func nameIn(stores map[string]thread.Store, store thread.Store) string {
 
 // threadURL returns the path and query of something in a thread.
 func (o *Options) threadURL(store thread.Store, segments ...string) string {
-	address := "/v1/threads"
+	path := []string{"/v1/threads"}
 	for _, segment := range segments {
 		if segment = url.PathEscape(segment); segment == "." || segment == ".." {
 			segment = strings.ReplaceAll(segment, ".", "%2E")
 		}
-		address += "/" + segment
+		path = append(path, segment)
 	}
+	address := strings.Join(path, "/")
 	if name := o.storeName(store); name != "" {
 		address += "?store=" + url.QueryEscape(name)
 	}
