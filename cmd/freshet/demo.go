@@ -2,8 +2,11 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"time"
@@ -12,18 +15,29 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/internal/demo"
+	"github.com/freshet-run/freshet/server"
 	"github.com/freshet-run/freshet/store"
 )
+
+const demoFarewell = `
+Open the console at %s (Ctrl-C stops it).
+
+For a real model, set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, and:
+  freshet run "Why is the sky blue?"
+  freshet serve
+`
 
 func demoCommand(s *settings) *cobra.Command {
 	var addr string
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "See a run and try the server, on a scripted model; needs no key",
+		Short: "See a run and try the console, on a scripted model; needs no key",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, out := cmd.Context(), cmd.OutOrStdout()
-			listener, err := listen(addr)
+			listener, err := listen(cmp.Or(addr, defaultAddr))
+			if err != nil && addr == "" {
+				listener, err = listen("127.0.0.1:0")
+			}
 			if err != nil {
 				return err
 			}
@@ -33,35 +47,41 @@ func demoCommand(s *settings) *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(folder)
-			threads, err := store.Open(ctx, cmp.Or(s.store, "sqlite:"+filepath.Join(folder, "demo.db")))
+			threads, err := store.Open(cmd.Context(), cmp.Or(s.store, "sqlite:"+filepath.Join(folder, "demo.db")))
 			if err != nil {
 				return err
 			}
 			defer threads.Close()
 
-			agent := demo.Agent()
 			logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-			service := newService(listener, &freshet.Options{Store: threads, Agents: []*freshet.Agent{agent}, Logger: logger}, nil)
-
-			fmt.Fprintf(out, "The model in this demo is scripted. The loop, the tools, the store and the server are real.\n\n> %s\n", demo.Prompt)
-			run, err := service.rt.Start(ctx, agent, freshet.Input{Thread: "demo", Prompt: demo.Prompt})
-			if err != nil {
-				return err
-			}
-			if err := showText(ctx, run, out, out); err != nil {
-				return err
-			}
-			fmt.Fprintf(out, `
-Now serving at %[1]s until Ctrl-C. Try:
-  curl -N %[1]s/v1/threads/demo/events
-  curl %[1]s/v1/agents/support/runs -d '{"prompt": "Please refund order 7"}'
-
-For a real model, set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, and:
-  freshet run "Why is the sky blue?"
-`, service.url)
-			return service.run(ctx, time.Second)
+			return serveDemo(cmd.Context(), listener, &freshet.Options{Store: threads, Logger: logger}, cmd.OutOrStdout())
 		},
 	}
-	cmd.Flags().StringVar(&addr, "addr", defaultAddr, "listen on `HOST:PORT`")
+	cmd.Flags().StringVar(&addr, "addr", "", "listen on `HOST:PORT` (default "+defaultAddr+", or a free port)")
 	return cmd
+}
+
+// serveDemo shows one run in the terminal, and then serves until ctx ends.
+func serveDemo(ctx context.Context, listener net.Listener, opts *freshet.Options, out io.Writer) error {
+	hook, stopReceiver, err := demo.StartWebhook(opts.Logger)
+	if err != nil {
+		return err
+	}
+	defer stopReceiver()
+	if opts.Agents, err = demo.Agents(hook); err != nil {
+		return err
+	}
+	service := newService(listener, opts, &serviceOptions{api: server.Options{Welcome: demo.Welcome()}})
+
+	fmt.Fprintf(out, "The model in this demo is scripted. The loop, the tools, the store, the webhook and the server are real.\n\n> %s\n", demo.Prompt)
+	run, err := service.rt.Start(ctx, opts.Agents[0], freshet.Input{Thread: "demo", Prompt: demo.Prompt})
+	if err != nil {
+		return err
+	}
+	if err := showText(ctx, run, out, out); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "\nA webhook delivered %d signed events of that run to a receiver in this process.\n", hook.Wait(ctx, run).EventsDelivered)
+	fmt.Fprintf(out, demoFarewell, service.url)
+	return service.run(ctx, time.Second)
 }

@@ -1,27 +1,36 @@
-// Package demo is the support crew of "freshet demo": real agents and tools on
-// a scripted model.
+// Package demo is the support crew of "freshet demo": real agents, tools and a
+// webhook, on a scripted model.
 package demo
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"regexp"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/freshet-run/freshet"
-	"github.com/freshet-run/freshet/freshettest"
-	"github.com/freshet-run/freshet/internal/jsonx"
-	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/server"
+	"github.com/freshet-run/freshet/signature"
 	"github.com/freshet-run/freshet/tool"
 )
 
 // Prompt is what the demo asks first.
 const Prompt = "Where is order 7?"
 
-const wordDelay = 30 * time.Millisecond
+// Welcome returns what the console says of the demo.
+func Welcome() server.Welcome {
+	return server.Welcome{
+		Notice: "**The model here is scripted;** all else is real. For a real one, set `ANTHROPIC_API_KEY` or `OPENAI_API_KEY` and run `freshet serve`.",
+		Prompts: map[string][]server.Prompt{
+			"support": {
+				{Text: Prompt, Shows: "Calls a tool, then a sub-agent"},
+				{Text: "Please refund order 7", Shows: "Waits for your approval"},
+				{Text: "What is your returns policy?", Shows: "A long answer: reload the page in the middle"},
+			},
+			"triage": {
+				{Text: `{"complaint":"My jacket arrived torn, and I leave tomorrow","order":7}`, Shows: "Typed fields, filling in as they stream"},
+			},
+		},
+	}
+}
 
 type orderID struct {
 	ID int `json:"id" jsonschema:"the order's number"`
@@ -31,77 +40,48 @@ type order struct {
 	ID      int    `json:"id"`
 	Item    string `json:"item"`
 	Carrier string `json:"carrier"`
+	Status  string `json:"status"`
 }
 
-// Agent returns the support agent, with its sub-agent.
-func Agent() *freshet.Agent {
-	lookup := tool.Func("order", "Look up an order", func(_ context.Context, in orderID) (order, error) {
-		return order{in.ID, "rain jacket", "river barge"}, nil
-	})
-	refund := tool.Func("refund", "Refund an order", func(_ context.Context, in orderID) (string, error) {
-		return fmt.Sprintf("refunded order %d", in.ID), nil
-	})
-	refund.Approval = true
-	return &freshet.Agent{
-		Name: "support", Description: "Helps customers of a web shop (scripted)",
-		Model: scripted(support), Tools: []tool.Tool{lookup, refund},
-		Agents: []*freshet.Agent{{Name: "shipping", Description: "Knows when parcels arrive", Model: scripted(shipping)}},
-	}
-}
-
-// scripted makes a model of a script that reads the user's last message and the
-// tool results since.
-func scripted(script func(asked string, results []llm.Message) freshettest.Reply) llm.Model {
-	return freshettest.NewModelFunc(func(req *llm.Request) freshettest.Reply {
-		var asked string
-		var results []llm.Message
-		for _, m := range req.Messages {
-			switch m.Role {
-			case llm.User:
-				asked, results = m.Text(), nil
-			case llm.Tool:
-				results = append(results, m)
-			}
-		}
-		reply := script(asked, results)
-		reply.Delay = wordDelay
-		return reply
+func lookUp(ctx context.Context, in orderID) (order, error) {
+	found := order{in.ID, "rain jacket", "river barge", "shipped"}
+	return found, tool.CallFrom(ctx).UpdateState(func(state map[string]any) error {
+		state["order"] = found
+		return nil
 	})
 }
 
-var number = regexp.MustCompile(`[1-9]\d{0,5}`)
-
-func support(asked string, results []llm.Message) freshettest.Reply {
-	mentions := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(asked), word) })
-	}
-	id := `{"id":` + cmp.Or(number.FindString(asked), "7") + `}`
-	switch refund := mentions("refund", "money back"); {
-	case refund && len(results) == 0:
-		reply := freshettest.Call("refund", id)
-		reply.Text = "I can do that, once a person has approved it."
-		return reply
-	case refund && results[0].IsError:
-		return freshettest.Say("The refund was not approved, so nothing has changed.")
-	case refund:
-		return freshettest.Say("Done: " + results[0].Text() + ".")
-	case !mentions("order", "parcel", "where"):
-		return freshettest.Say(`I am a **scripted** model, and know two things: "Where is order 7?" and "Please refund order 7".`)
-	case len(results) == 0:
-		reply := freshettest.Call("order", id)
-		reply.Reasoning = "I should look the order up before I answer."
-		return reply
-	}
-	var found order
-	if err := jsonx.Unmarshal([]byte(results[0].Text()), &found); err != nil {
-		return freshettest.Say("I could not look that order up.")
-	}
-	if len(results) == 1 {
-		return freshettest.Call("shipping", fmt.Sprintf(`{"task":"When does order %d arrive by %s?"}`, found.ID, found.Carrier))
-	}
-	return freshettest.Say(fmt.Sprintf("Order %d, a %s, is on its way by %s. %s", found.ID, found.Item, found.Carrier, results[1].Text()))
+func refund(_ context.Context, in orderID) (string, error) {
+	return fmt.Sprintf("refunded order %d", in.ID), nil
 }
 
-func shipping(string, []llm.Message) freshettest.Reply {
-	return freshettest.Say("The river is high and fast, so it arrives tomorrow before noon.")
+type parcel struct {
+	Seen    string `json:"lastSeen"`
+	Arrives string `json:"arrives"`
+}
+
+func track(context.Context, orderID) (parcel, error) {
+	return parcel{"the upper lock", "tomorrow before noon"}, nil
+}
+
+// Agents returns the support agent, whose runs go to hook, and a typed agent.
+func Agents(hook freshet.Observer) ([]*freshet.Agent, error) {
+	triaging, err := signature.Parse(`complaint:string, order?:number -> reply:string, urgency:class "low, high", tags:string[]`)
+	if err != nil {
+		return nil, err
+	}
+	refunding := tool.Func("refund", "Refund an order", refund)
+	refunding.Approval = true
+	return []*freshet.Agent{{
+		Name: "support", Description: "Helps the customers of a web shop.",
+		Model: scripted(support), Observer: hook,
+		Tools: []tool.Tool{tool.Func("order", "Look up an order", lookUp), refunding},
+		Agents: []*freshet.Agent{{
+			Name: "shipping", Description: "Knows when parcels arrive.",
+			Model: scripted(shipping), Tools: []tool.Tool{tool.Func("track", "Find an order's parcel", track)},
+		}},
+	}, {
+		Name: "triage", Description: "Sorts a complaint and drafts a reply.",
+		Model: scripted(triage), Signature: triaging,
+	}}, nil
 }
