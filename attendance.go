@@ -52,10 +52,11 @@ func (r *runner) clientCame() {
 	}
 }
 
-// setWatchedRemotely records whether a client of another process is watching.
-func (r *runner) setWatchedRemotely(watched bool) {
+// setWatchedRemotely records whether a client of another process is watching,
+// and whether one has closed its stream.
+func (r *runner) setWatchedRemotely(watched, closed bool) {
 	r.mu.Lock()
-	left := r.attendance.watchedRemotely && !watched
+	left := r.attendance.watchedRemotely && !watched && closed
 	if r.attendance.watchedRemotely = watched; watched {
 		r.clientCame()
 	}

@@ -44,16 +44,12 @@ func ExampleAgent_tools() {
 	model := freshettest.NewModel(freshettest.Call("weather", `{"City": "Oslo"}`), freshettest.Say("Take an umbrella."))
 	agent := &freshet.Agent{Name: "guide", Model: model, Tools: []tool.Tool{weather}}
 
-	run, err := freshet.New(nil).Start(ctx, agent, freshet.Input{Prompt: "Rain in Oslo?"})
-	if err != nil {
-		log.Fatal(err)
-	}
-	result, err := run.Wait(ctx)
+	result, err := freshet.New(nil).Run(ctx, agent, freshet.Input{Prompt: "Rain in Oslo?"})
 	if err != nil {
 		log.Fatal(err)
 	}
 	for _, step := range result.IntermediateSteps {
-		if step.ToolStep != nil {
+		if step.Type == "tool" {
 			fmt.Printf("%s: %s\n", step.ToolName, step.ToolResult)
 		}
 	}
@@ -75,11 +71,7 @@ func ExampleApprove() {
 
 	rt := freshet.New(nil)
 	for in := (freshet.Input{Prompt: "Refund order 7."}); ; {
-		run, err := rt.Start(ctx, agent, in)
-		if err != nil {
-			log.Fatal(err)
-		}
-		result, err := run.Wait(ctx)
+		result, err := rt.Run(ctx, agent, in)
 		if err != nil {
 			log.Fatal(err)
 		}
@@ -88,7 +80,7 @@ func ExampleApprove() {
 			return
 		}
 		// The run is over. Another, now or next week, brings the answers.
-		in = freshet.Input{Thread: run.ThreadID}
+		in = freshet.Input{Thread: result.ThreadID}
 		for _, interrupt := range result.Interrupts {
 			fmt.Println(interrupt.Message)
 			in.Resume = append(in.Resume, freshet.Approve(interrupt.ID, nil))

@@ -20,9 +20,10 @@ type follower struct {
 	watcher watcher
 	tap     *tap // nil unless an owner was asked for a mirror
 
-	log  *thread.Log
-	run  *thread.Run
-	sent int // how many of the run's records the stream has told, or adrift
+	log   *thread.Log
+	run   *thread.Run
+	ended bool
+	sent  int // how many of the run's records the stream has told, or adrift
 }
 
 // adrift is for a stream that has to be restored before the log can add to it.
@@ -33,7 +34,7 @@ func (r *Run) rejoin(ctx context.Context, out *output) {
 		handle: r, out: out, sent: adrift,
 		stream: rejoined{emit: out.emit, announced: map[string]bool{}}, watcher: watcher{rt: r.rt, key: r.key},
 	}
-	defer f.watcher.leave(ctx)
+	defer func() { f.watcher.leave(ctx, !f.ended && !out.stalled && !r.rt.isClosing()) }()
 	defer f.untap()
 	var failing time.Time // since when
 	for live := r.runner; !out.stopped; live = r.live() {
@@ -129,7 +130,7 @@ func (f *follower) followElsewhere(ctx context.Context) error {
 
 func (f *follower) end(final *agui.Event, end *thread.End) {
 	f.out.send(item{event: final}, errorOf(end))
-	f.out.stopped = true
+	f.out.stopped, f.ended = true, true
 }
 
 // read brings the log up to date.

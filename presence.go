@@ -16,7 +16,7 @@ import (
 // Processes speak to each other through lapsing notes in the store.
 const (
 	heartbeatPrefix = "owner/"  // then the runtime's id
-	signalPrefix    = "signal/" // then a digest of the run, and "/cancel" or "/watch-ID"
+	signalPrefix    = "signal/" // then a digest of the run, and "/cancel", "/left" or "/watch-ID"
 )
 
 // A presence is a runtime's part in one store. While it has runs there, it
@@ -86,11 +86,11 @@ func (p *presence) deliverSignals() {
 	if err != nil {
 		return // the heartbeat reports a store that is away
 	}
-	cancelled, watched := map[string]bool{}, map[string]bool{}
+	watched := map[string]bool{}
 	for key := range signals {
-		run, kind, _ := strings.Cut(strings.TrimPrefix(key, signalPrefix), "/")
-		cancelled[run] = cancelled[run] || kind == "cancel"
-		watched[run] = watched[run] || kind != "cancel"
+		if run, _, ok := strings.Cut(key, "/watch-"); ok {
+			watched[run] = true
+		}
 	}
 
 	p.mu.Lock()
@@ -100,8 +100,8 @@ func (p *presence) deliverSignals() {
 		if len(signals) == 0 && !was {
 			continue
 		}
-		run := signalName(r.key.id, r.state)
-		if cancelled[run] {
+		run := signalPrefix + signalName(r.key.id, r.state)
+		if signals[run+"/cancel"] {
 			r.stop(errCancelled)
 		}
 		p.mu.Lock()
@@ -110,7 +110,7 @@ func (p *presence) deliverSignals() {
 		}
 		p.mu.Unlock()
 		if watched[run] || was {
-			r.setWatchedRemotely(watched[run])
+			r.setWatchedRemotely(watched[run], signals[run+"/left"])
 		}
 	}
 }
@@ -177,13 +177,18 @@ func (w *watcher) stay(ctx context.Context, run *thread.Run) error {
 	return lapse.Put(ctx, w.key.store, w.note, lifetime)
 }
 
-func (w *watcher) leave(ctx context.Context) {
-	if w.note != "" {
-		ctx, cancel := storeContext(ctx)
-		defer cancel()
-		_ = w.key.store.DeleteNote(ctx, w.note) // or else it lapses
-		w.note = ""
+// leave ends the watch. Only if the client closed its stream is the owner told
+// so: a watch that merely stops was cut off with this process.
+func (w *watcher) leave(ctx context.Context, closed bool) {
+	if w.note == "" {
+		return
 	}
+	ctx, cancel := storeContext(ctx)
+	defer cancel()
+	if run, _, _ := strings.Cut(w.note, "/watch-"); closed {
+		_ = lapse.Put(ctx, w.key.store, run+"/left", w.rt.opts.HeartbeatTimeout/2) // or else the run goes on
+	}
+	_ = w.key.store.DeleteNote(ctx, w.note) // or else it lapses
 }
 
 // pollInterval is how often the store is asked what other processes have done.

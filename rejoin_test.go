@@ -285,3 +285,37 @@ func TestWaitingForAThreadEndsWithTheTimeout(t *testing.T) {
 		wait(t, first, freshet.FinishStop)
 	})
 }
+
+func TestOnlyAClientClosingElsewhereDetaches(t *testing.T) {
+	for how, want := range map[string]freshet.FinishReason{"closes": freshet.FinishCancelled, "shuts down": freshet.FinishStop, "dies": freshet.FinishStop} {
+		inBubble(t, how, func(t *testing.T) {
+			f := echoing(t)
+			run := f.start(freshet.Input{Prompt: "one two three four five", Attended: true})
+			for range run.Events(t.Context()) {
+				break
+			}
+			mortal := &mortalStore{Store: f.store}
+			other := f.newRuntime(mortal)
+			ctx, closeStream := context.WithCancel(t.Context())
+			defer closeStream()
+			watched := f.latest(other)
+			go func() {
+				for _, err := range watched.Events(ctx) {
+					if err != nil {
+						return
+					}
+				}
+			}()
+			time.Sleep(5 * time.Second)
+			switch how {
+			case "closes":
+				closeStream()
+			case "shuts down":
+				equal(t, other.Shutdown(t.Context()), nil)
+			default:
+				mortal.dead.Store(true)
+			}
+			wait(t, run, want)
+		})
+	}
+}

@@ -97,7 +97,7 @@ type Step struct {
 	// SubagentRunID names the invocation, if the agent is a sub-agent.
 	SubagentRunID string `json:"subagentRunId,omitzero"`
 	Text          string `json:"text,omitzero"`
-	*ToolStep
+	ToolStep             // zero unless Type is "tool"
 }
 
 // A ToolStep is the part of a [Step] that tells of a tool call.
@@ -203,7 +203,7 @@ func (r *Result) addText(step Step, kind, text string) bool {
 
 func (r *Result) addCall(step Step, call llm.ToolCall, answer *thread.Result, agent *Agent) {
 	args, _ := call.Object()
-	step.Type, step.ToolStep = "tool", &ToolStep{
+	step.Type, step.ToolStep = "tool", ToolStep{
 		ToolCallID: call.ID, ToolName: call.Name, ToolArgs: args,
 		ToolResult: answer.Message.Text(), IsError: answer.Message.IsError, DurationMs: answer.Duration,
 	}

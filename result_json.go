@@ -44,3 +44,17 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	r.Output, r.OutputFields = split(wire.Output)
 	return nil
 }
+
+// MarshalJSON writes the members of ToolStep only for a tool's step.
+func (s Step) MarshalJSON() ([]byte, error) {
+	type stepFields Step
+	if s.Type == "tool" {
+		return jsonx.Marshal(stepFields(s))
+	}
+	return jsonx.Marshal(struct {
+		Type          string `json:"type"`
+		Agent         string `json:"agent"`
+		SubagentRunID string `json:"subagentRunId,omitzero"`
+		Text          string `json:"text"`
+	}{s.Type, s.Agent, s.SubagentRunID, s.Text})
+}

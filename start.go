@@ -56,6 +56,18 @@ func (rt *Runtime) Start(ctx context.Context, agent *Agent, input Input) (run *R
 	}
 }
 
+// Run is [Runtime.Start] and then [Run.Wait], for when only the result matters.
+func (rt *Runtime) Run(ctx context.Context, agent *Agent, input Input) (*Result, error) {
+	run, err := rt.Start(ctx, agent, input)
+	if err != nil {
+		return nil, err
+	}
+	if !input.Background && !input.Attended {
+		ctx = context.WithoutCancel(ctx) // it cancels the run, which then has a result
+	}
+	return run.Wait(ctx)
+}
+
 // tryStart starts the run or finds that it exists. Otherwise it waits until
 // the thread may have changed, and returns neither a run nor an error.
 func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, in *Input, patience time.Time) (*Run, error) {

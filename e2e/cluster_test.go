@@ -334,7 +334,7 @@ func (f *fleet) verify(thread string) (cutOff int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, step := range result.IntermediateSteps {
-		if step.ToolStep == nil {
+		if step.Type != "tool" {
 			continue
 		}
 		if n := f.paid[string(step.ToolArgs)]; n > 1 || n == 0 && !step.IsError {

@@ -114,7 +114,7 @@ func (s *shop) verify(server *process, thread string, told []agui.Event) freshet
 	}
 	s.mu.Lock()
 	for _, step := range whole.Runs[0].IntermediateSteps {
-		if step.ToolStep == nil {
+		if step.Type != "tool" {
 			continue
 		}
 		keys := s.calls["/"+step.ToolName+string(step.ToolArgs)]
@@ -222,7 +222,7 @@ func TestSIGTERMDrainsAndReleases(t *testing.T) {
 		t.Fatal(server.output())
 	}
 	for _, step := range s.verify(s.serve(), "t", nil).IntermediateSteps {
-		if step.ToolStep != nil && step.IsError {
+		if step.IsError {
 			t.Errorf("%s was cut off", step.ToolName)
 		}
 	}

@@ -179,7 +179,7 @@ func (s schemas) members(t reflect.Type) object {
 		}
 		name = cmp.Or(name, field.Name)
 		properties[name] = s.of(field.Type)
-		if !strings.Contains(options, "omit") && (len(field.Index) == 1 || t.Field(field.Index[0]).Type.Kind() != reflect.Pointer) {
+		if !strings.Contains(options, "omit") && (len(field.Index) == 1 || t != reflect.TypeFor[freshet.Step]()) { // only a tool's step has those of ToolStep
 			required = append(required, name)
 		}
 	}

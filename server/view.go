@@ -164,7 +164,7 @@ func (v *view) result(result *freshet.Result) *freshet.Result {
 		}
 	}
 	for _, step := range result.IntermediateSteps {
-		if step.ToolStep == nil {
+		if step.Type != "tool" {
 			continue
 		}
 		if v.hidesTool(step.ToolName) {

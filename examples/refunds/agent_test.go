@@ -23,11 +23,7 @@ func TestRefundWaitsForApproval(t *testing.T) {
 	rt := freshet.New(nil)
 	run := func(in freshet.Input) *freshet.Result {
 		t.Helper()
-		run, err := rt.Start(t.Context(), agent, in)
-		if err != nil {
-			t.Fatal(err)
-		}
-		result, err := run.Wait(t.Context())
+		result, err := rt.Run(t.Context(), agent, in)
 		if err != nil {
 			t.Fatal(err)
 		}
