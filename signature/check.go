@@ -132,7 +132,10 @@ func firstJSON(text string) (jsontext.Value, bool) {
 	v, err := d.ReadValue()
 	// More JSON after it means that this was only a part of the value.
 	rest := strings.TrimLeft(text[start+int(d.InputOffset()):], ", \t\n")
-	return v, err == nil && (rest == "" || !strings.ContainsAny(rest[:1], `{}[]"`))
+	partial := rest != "" && strings.ContainsAny(rest[:1], `{}[]"`)
+	// Amid prose it may be an aside, such as [1], before the value itself.
+	aside := start > 0 && strings.ContainsAny(rest, "{[") && !strings.HasSuffix(strings.TrimRight(text[:start], blank), "\n")
+	return v, err == nil && !partial && !aside
 }
 
 func membersOf(v jsontext.Value) (members map[string]jsontext.Value, ok bool) {

@@ -105,11 +105,17 @@ func (f fence) matches(open fence) bool {
 // rule takes a horizontal rule, all but its line break.
 func (c *cursor) rule() bool {
 	start := c.at
-	if len(c.run("-")) >= 3 && c.peek() == '\n' {
+	if marks := c.run("-*_ "); c.peek() == '\n' && isRule(marks) {
 		return true
 	}
 	c.at = start
 	return false
+}
+
+// isRule leaves out an indented line, which may be a part of a value.
+func isRule(line string) bool {
+	marks := strings.ReplaceAll(line, " ", "")
+	return len(marks) >= 3 && strings.Count(marks, line[:1]) == len(marks)
 }
 
 // A label is the start of a field in a reply.
@@ -143,7 +149,8 @@ func (c *cursor) label(slots []slot) (label, bool) {
 		open = open && c.run("*_`") == ""
 		c.run(blank)
 	}
-	if c.take(":") || c.take("：") {
+	// French puts a no-break space before a colon.
+	if c.take(":") || c.take("：") || c.take("\u00a0:") || c.take("\u202f:") {
 		if open && !c.take(emphasis) {
 			l.dangling = emphasis
 		}

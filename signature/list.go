@@ -24,6 +24,7 @@ type listSink struct {
 	line   strings.Builder // the start of a line, until its kind is known
 	kind   lineKind
 	indent int    // of the first bullet
+	inline bool   // the first bullet shares the label's line, so others may be lined up under it
 	loose  []byte // unmarked lines since the last item, or before the first
 	fenced bool
 
@@ -88,6 +89,9 @@ func (l *listSink) classify(c *cursor) {
 		return
 	}
 	l.kind = itemLine
+	if marked && l.inline && indent == len(l.slot.title+": ") {
+		l.indent = indent
+	}
 	inItem := l.style == bulleted && (l.fenced || indent > l.indent+1)
 	switch {
 	case inItem && !empty:
@@ -97,6 +101,7 @@ func (l *listSink) classify(c *cursor) {
 		l.add(string(append(l.item, l.loose...)))
 		l.item, l.loose = l.item[:0], l.loose[:0]
 	case marked:
+		l.inline = len(l.loose) == 0
 		l.style, l.indent, l.loose = bulleted, indent, nil // earlier lines only led up to the list
 	case l.style == unmarked && c.take("[") && l.introduced():
 		l.style = bracketed
@@ -166,7 +171,7 @@ func (l *listSink) addJSON(item jsontext.Value) {
 	switch {
 	case item.IsValid(jsonx.Lenient):
 		l.keep(l.parser.checker.item(l.slot.Field, item, l.path()))
-	case strings.IndexByte(`"'{[`, item[0]) >= 0:
+	case strings.IndexByte(`"'{[`, item[0]) >= 0, bytes.Contains(item, []byte("\n")): // such as a comment, then an item
 		l.malformed()
 	default:
 		l.add(string(item))
@@ -181,34 +186,10 @@ func (l *listSink) add(text string) {
 	}
 	if s.Type.isText() && text[0] == '"' {
 		text = unquote(jsontext.Value(text))
+	} else if s.Type.isText() && curlyQuoted.MatchString(text) {
+		text = strings.Trim(text, "“”")
 	}
 	l.keep(l.parser.checker.text(s.Field, text, l.path()))
-}
-
-// addLines takes text with no markers: JSON values, or an item on each line.
-// Where an item cannot hold a comma, commas part items too.
-func (l *listSink) addLines(text string) {
-	typ := l.slot.Type
-	if text = strings.TrimSpace(text); (typ.isJSON() || typ.isRange()) && strings.HasPrefix(text, "{") {
-		for d := jsontext.NewDecoder(strings.NewReader(text), jsonx.Lenient); d.InputOffset() < int64(len(text)); {
-			item, err := d.ReadValue()
-			if err != nil {
-				l.malformed()
-				return
-			}
-			l.addJSON(item)
-		}
-		return
-	}
-	for line := range strings.Lines(text) {
-		if typ != Number && typ != Boolean && typ != Class && typ != Date {
-			l.add(line)
-			continue
-		}
-		for item := range strings.SplitSeq(line, ",") {
-			l.add(item)
-		}
-	}
 }
 
 func (l *listSink) path() string { return l.slot.title + "[" + strconv.Itoa(l.count) + "]" }
@@ -264,7 +245,7 @@ func (l *listSink) close() {
 			return
 		}
 		if !s.meansNothing(text) {
-			l.addLines(text)
+			l.addUnmarked(text)
 		}
 	}
 	if s.err != nil {

@@ -13,6 +13,7 @@ var replies = []struct{ outputs, reply, want string }{
 	{scored, "- **reply**: Hello world\n- __SCORE:__ 3", hello},
 	{scored, "1. Reply: Hello world\n2. Score (1-5): 3.", hello},
 	{scored, "Sure, here you go:\n\nReply： Hello world\nScore: **3**\n\nHope that helps!", hello},
+	{scored, "Reply\u00a0: Hello world\n**Score**\u202f: 3\n\n***", hello},
 	{scored, "Sure! Reply: Hello world\nScore: 3", hello},
 	{scored, "<think>\nReply: no\nScore: 1</think>Reply: Hello world\nScore: 3", hello},
 	{"dueAt:date, imageURL:url", "due_at: 2027-01-02\nImage URL: <https://a.example/b>", `{"dueAt":"2027-01-02","imageURL":"https://a.example/b"}`},
@@ -40,6 +41,8 @@ var replies = []struct{ outputs, reply, want string }{
 	{"reply", "See:\n´´´\nfirst\nReply: x\n´´´", `{"reply":"See:\n´´´\nfirst\nReply: x\n´´´"}`},
 	{"reply", `Send {"reply": 1} to it.`, `{"reply":"Send {\"reply\": 1} to it."}`},
 	{"reply", `{"reply": "Final Reply: 4"}`, `{"reply":"Final Reply: 4"}`},
+	{"answer:code", "´´´py\nanswer: int = 3\n´´´", `{"answer":"answer: int = 3"}`},
+	{"answer", "´´´yaml\nanswer: four\n´´´", `{"answer":"four"}`},
 	{"score:number", "42", `{"score":42}`},
 	{"doc:json", `{"doc": 1, "b": 2}`, `{"doc":{"doc":1,"b":2}}`},
 	{"doc:json", `{"doc": [1]}`, `{"doc":[1]}`},
@@ -72,6 +75,24 @@ var replies = []struct{ outputs, reply, want string }{
 	{"tags:string[]", `Tags: ["a", "b`, "!closing bracket"},
 	{"tags:string[]", "Tags: [1] Smith", "!Tags must be a JSON array"},
 	{"tags:string[]", "Tags:\n- a\nb", "!Tags must be a JSON array"},
+	{tags, `Tags: "a", "b"`, ab},
+	{tags, "Tags: ´a´, ´b´", ab},
+	{tags, "Tags: [“a”, “b”]", ab},
+	{tags, `Tags: ´["a", "b"]´`, ab},
+	{tags, `Tags: **["a", "b"]**`, ab},
+	{tags, `Tags: Here they are: ["a", "b"].`, ab},
+	{tags, `Tags: {"Tags": ["a", "b"]}`, ab},
+	{tags, "Tags: - a\n      - b", ab},
+	{tags, "Tags: 1. a\n   - more\n2. b", `{"tags":["a\n   - more","b"]}`},
+	{tags, "Tags: - a\n- b\n\n* * *\n", ab},
+	{tags, "Tags:\na\nb\n\nAnything else?", ab},
+	{tags, "Tags:\na\n\nb", ab},
+	{tags, `Tags: "a", she said, and "b"`, `{"tags":["\"a\", she said, and \"b\""]}`},
+	{tags, `Tags: Use list["a"]`, `{"tags":["Use list[\"a\"]"]}`},
+	{tags, "Tags: [\n\"a\", // first\n\"b\"\n]", "!Tags must be a JSON array"},
+	{"sums:number[]", "Sums: 1,200, 3,400.5", `{"sums":[1200,3400.5]}`},
+	{"sums:number[]", "Sums: 1, 2,\n3,4", `{"sums":[1,2,3,4]}`},
+	{"days:date[]", "Days:\nJanuary 2, 2027\n2027-01-03, 2027-01-04", `{"days":["2027-01-02","2027-01-03","2027-01-04"]}`},
 	{"sums:number[]", "Sums: -1, 2.5", `{"sums":[-1,2.5]}`},
 	{`kinds:class[] "Bug, idea"`, "Kinds: bug, IDEA.", `{"kinds":["Bug","idea"]}`},
 	{people, `People: [{"Age": "3", "name": "a", "x": 1}, {"name": "b", "age": null}]`, `{"people":[{"name":"a","age":3},{"name":"b"}]}`},
@@ -99,6 +120,8 @@ var replies = []struct{ outputs, reply, want string }{
 	{"aa:dateRange, bb:dateRange", "Aa: 2027-01-02/2027-01-03\nBb: {\n\"start\": \"2027-01-02\", \"end\": \"2027-01-03\"}", `{"aa":` + days + `,"bb":` + days + `}`},
 	{"aa:dateRange", "Aa: 2027-01-03 to 2027-01-02", "!not before the start"},
 	{"aa:json", "Aa: ´´´json\n{\n\"aa\": [1, 2]\n}\n´´´\nAs asked.", `{"aa":{"aa":[1,2]}}`},
+	{"aa:json", "Aa: As [1] says:\n{\"a\": 1}", "!Aa is not valid JSON"},
+	{"aa:json", "Aa: {\"a\": 1}\nSee [1].", `{"aa":{"a":1}}`},
 	{"aa:json", `Aa: {"a": }`, "!Aa is not valid JSON"},
 	{"aa:json", "Aa: {\"a\": 1}\n{\"a\": 2}", "!Aa is not valid JSON"},
 	{"aa:string(max 2), bb:string(format email)", "Aa: 世界\nBb: a@b.example", `{"aa":"世界","bb":"a@b.example"}`},
@@ -108,6 +131,8 @@ var replies = []struct{ outputs, reply, want string }{
 
 const (
 	scored = "reply, score:number"
+	tags   = "tags:string[]"
+	ab     = `{"tags":["a","b"]}`
 	hello  = `{"reply":"Hello world","score":3}`
 	people = "people:object{ name, age?:number(min 0) }[]"
 	ten    = `"2027-01-02T10:00:00Z"`

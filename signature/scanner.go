@@ -135,8 +135,9 @@ func (p *Parser) head(text string) (n int, wait bool) {
 func (p *Parser) accepts(l label) bool {
 	if p.sink == nil {
 		// Amid a code block it is more likely a part of an unlabelled value.
-		amid := !p.labelled && len(p.slots) == 1 && p.wrapper.mark != "" && p.preamble.Len() > p.wrapperAt+maxGap
-		return !amid
+		inBlock := !p.labelled && len(p.slots) == 1 && p.wrapper.mark != ""
+		isCode := !l.exact && !isPlainLanguage(p.wrapper.info) && p.wrapper.info != "yaml"
+		return !inBlock || !isCode && p.preamble.Len() <= p.wrapperAt+maxGap
 	}
 	s, was := p.current.slot, p.current
 	if p.depth > 0 {

@@ -126,8 +126,10 @@ func (t *textSink) compare(text string, match func(word, text string) bool) bool
 	return slices.ContainsFunc(nothing, func(word string) bool { return match(word, text) || match(word+".", text) })
 }
 
-// plainLanguages mark a fence that only wraps text.
-var plainLanguages = []string{"", "text", "txt", "plain", "plaintext", "markdown", "md"}
+// isPlainLanguage reports whether a fence only wraps text.
+func isPlainLanguage(language string) bool {
+	return slices.Contains([]string{"", "text", "txt", "plain", "plaintext", "markdown", "md"}, strings.ToLower(language))
+}
 
 func (t *textSink) openBlock(line, language string) {
 	isCode := t.slot.Type == Code
@@ -136,7 +138,7 @@ func (t *textSink) openBlock(line, language string) {
 		t.end = 0
 	}
 	switch {
-	case t.state == outside, t.end == 0 && (isCode || slices.Contains(plainLanguages, strings.ToLower(language))):
+	case t.state == outside, t.end == 0 && (isCode || isPlainLanguage(language)):
 		t.state = unwrapped
 	case t.end == 0:
 		t.state = holding
