@@ -14,6 +14,7 @@ import (
 func TestErrorsAreClassified(t *testing.T) {
 	var (
 		final    = llm.Error{}
+		refused  = llm.Error{Refused: true}
 		retry    = llm.Error{Retryable: true}
 		overflow = llm.Error{Overflow: true}
 	)
@@ -44,9 +45,10 @@ func TestErrorsAreClassified(t *testing.T) {
 		{404, "", report("model_not_found", "The model does not exist"), final, "the model is unknown, retired"},
 		{400, "", report("model_decommissioned", "Gone"), final, "the model is unknown, retired"},
 		{404, "", "404 page not found", final, "ends in the API's version"},
+		{404, "", "Cannot POST /models/m:stream", final, "speaks the wire"},
 		{307, "Location: http://elsewhere.invalid/", "", final, "redirects are not followed"},
-		{422, "", `{"detail":[{"loc":["body","store"],"msg":"Extra inputs"}]}`, final, "Extra inputs: [body store]"},
-		{400, "", `{"object":"error","message":"Bad role","code":null}`, final, "Bad role"},
+		{422, "", `{"detail":[{"loc":["body","store"],"msg":"Extra inputs"}]}`, refused, "Extra inputs: [body store]"},
+		{400, "", `{"object":"error","message":"Bad role","code":null}`, refused, "Bad role"},
 		{400, "", report("tool_use_failed", "Failed to call a function"), retry, "Failed to call"},
 		{500, "", `{"error":{"code":500,"message":"tools param requires --jinja flag"}}`, final, "start llama-server with --jinja"},
 		{500, "", `{"error":{"code":500,"message":"Jinja Exception: no"}}`, final, "Jinja"},
@@ -64,7 +66,7 @@ func TestErrorsAreClassified(t *testing.T) {
 		{200, "", "", retry, "cut off"},
 		{200, "", events(report("context_length_exceeded", "Too much")), overflow, ""},
 		{200, "", events(report("insufficient_quota", "No funds")), final, ""},
-		{200, "", events(`{"error":{"code":400,"message":"Bad"}}`), final, "Bad"},
+		{200, "", events(`{"error":{"code":400,"message":"Bad"}}`), refused, "Bad"},
 		{200, "", events(`{"error":"Worker died"}`), retry, "Worker died"},
 		{200, "", "event: error\ndata: upstream gone\n\n", retry, "upstream gone"},
 	} {
@@ -118,6 +120,7 @@ func TestRefusedFeaturesAreGivenUp(t *testing.T) {
 		refusal, gone string
 	}{
 		{mock.Chat, 400, "Unsupported parameter: 'temperature'", `"temperature"`},
+		{mock.Chat, 400, "Reasoning is mandatory for this endpoint and cannot be disabled.", "reasoning_effort"},
 		{mock.Chat, 400, "Unknown field stream_options", "stream_options"},
 		{mock.Chat, 500, "image input is not supported", "image_url"},
 		{mock.Chat, 500, "Jinja Exception: Conversation roles must alternate", `"content":"More"`},

@@ -146,6 +146,10 @@ func TestOddStreams(t *testing.T) {
 		{"a continuation", mock.Gemini, geminiStop("CONTINUATION"), "length Hi"},
 		{"a malformed call", mock.Gemini, geminiStop("MALFORMED_FUNCTION_CALL"), "error Hi"},
 		{"a blocked prompt", mock.Gemini, events(`{"promptFeedback":{"blockReason":"OTHER"}}`), "content_filter"},
+		{"a prompt that is not blocked", mock.Gemini, events(`{"promptFeedback":{"blockReason":"BLOCK_REASON_UNSPECIFIED"}}`, geminiHi), "error Hi"},
+		{"arguments in pieces", mock.Gemini, events(
+			`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"x","willContinue":true}}]}}]}`, `{"candidates":[{"finishReason":"STOP"}]}`,
+		), "error"},
 		{"a bare error", mock.Gemini, geminiStop("STOP") + "{\n \"error\": {\n  \"code\": 503\n }\n}\n", "error Hi"},
 		{"no streaming", mock.Gemini, "[" + geminiHi + ",\n" + `{"candidates":[{"finishReason":"STOP"}]}]`, "stop Hi"},
 	} {

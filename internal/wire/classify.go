@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-run/freshet/internal/httpx"
 	"github.com/freshet-run/freshet/internal/redact"
 	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/provider/catalog"
 )
 
 // maxQuoteBytes is how much of a provider's words an error repeats.
@@ -68,10 +69,14 @@ func (m *model) classify(f *failure) error {
 	case !rateLimited && (status == http.StatusRequestEntityTooLarge || f.mentions(overflowSigns...)):
 		verdict.Overflow = true
 		fix = "shorten the input, or lower maxContextTokens"
-	case status < 500 && f.mentions(modelSigns...) && f.mentions("model", "deployment"), isGone(status) && f.mentions("model"):
+	case status < 500 && f.mentions(modelSigns...) && f.mentions("model", "deployment"), isGone(status) && f.mentions("model") && !f.mentions("cannot post", "requested url"):
 		fix = "the model is unknown, retired or closed to this key; " + m.modelHint()
 	case isGone(status):
-		fix = "check the model's name, and that " + httpx.Display(m.url) + " is right: a baseURL ends in the API's version, such as /v1"
+		fix = "check the model's name, and that " + httpx.Display(m.url) + " is right: a baseURL ends in the API's version, such as /v1, " +
+			"and its server speaks the wire " + m.format.Name
+		if m.format.Name == catalog.OpenAIResponses {
+			fix += "; many have only openai-chat"
+		}
 	case f.mentions("--jinja"):
 		fix = "start llama-server with --jinja to use tools"
 	case f.mentions("/v1/responses"):

@@ -37,7 +37,7 @@ var concessions = []struct {
 		"signature", "bound to a different conversation", "encrypted_content", "encrypted content", "reasoning_content",
 		"reasoning_details", "'reasoning' ", "`thinking` block", "`redacted_thinking`",
 	}},
-	{Efforts, "without the reasoning effort", []string{"effort", "support thinking", "enable_thinking", "thinking level"}},
+	{Efforts, "without the reasoning effort", []string{"effort", "support thinking", "enable_thinking", "thinking level", "reasoning is mandatory"}},
 	{Attachments, "without attachments", []string{
 		"image", "pdf", ".document", " file ", "'file'", "file_", "file type", "multimodal", "multi-modal", "mime", "media_type",
 		"content must be a string", "content[].type",

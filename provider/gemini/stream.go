@@ -29,11 +29,18 @@ type candidate struct {
 }
 
 type piece struct {
-	Text         string        `json:"text"`
-	Thought      bool          `json:"thought"`
-	Signature    string        `json:"thoughtSignature"`
-	FunctionCall *functionCall `json:"functionCall"`
+	Text         string `json:"text"`
+	Thought      bool   `json:"thought"`
+	Signature    string `json:"thoughtSignature"`
+	FunctionCall *struct {
+		functionCall
+		WillContinue bool `json:"willContinue"`
+	} `json:"functionCall"`
 }
+
+// errInPieces keeps a tool from running without its arguments. Only a gateway
+// could have asked for them in this form.
+var errInPieces = wire.Mishap("a call's arguments came in pieces; turn streamFunctionCallArguments off at the gateway")
 
 type usage struct {
 	Prompt     int `json:"promptTokenCount"`
@@ -63,12 +70,16 @@ func (d *decoder) decode(data []byte) error {
 	if wire.Present(c.Error) {
 		return wire.Reported(data)
 	}
-	if c.PromptFeedback.BlockReason != "" {
+	if reason := c.PromptFeedback.BlockReason; reason != "" && !strings.HasSuffix(reason, "_UNSPECIFIED") {
 		d.reply.Finish = llm.FinishContentFilter
 	}
 	for i := range c.Candidates {
 		for j := range c.Candidates[i].Content.Parts {
-			d.piece(&c.Candidates[i].Content.Parts[j])
+			p := &c.Candidates[i].Content.Parts[j]
+			if p.FunctionCall != nil && p.FunctionCall.WillContinue {
+				return errInPieces
+			}
+			d.piece(p)
 		}
 		if err := d.finish(&c.Candidates[i]); err != nil {
 			return err
