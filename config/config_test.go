@@ -306,6 +306,29 @@ func TestLoadEnv(t *testing.T) {
 	}
 }
 
+func TestLoadEnvKeepsValuesWhole(t *testing.T) {
+	t.Setenv("FRESHET_REAL", `it's "$REAL"!x`)
+	for line, want := range map[string]string{
+		`pa$SWORD1x`:           "pa$SWORD1x",
+		`"$2B$10$ABC"`:         "$2B$10$ABC",
+		`pa\$SWORD`:            "pa$SWORD",
+		`'${FRESHET_B} \$X'`:   `${FRESHET_B} \$X`,
+		`${FRESHET_B}/x`:       "b/x",
+		`${FRESHET_REAL}/x`:    `it's "$REAL"!x/x`,
+		` # put your key here`: "",
+		`a#b # note`:           "a#b",
+	} {
+		for _, name := range []string{"FRESHET_A", "FRESHET_B"} {
+			t.Setenv(name, "")
+			os.Unsetenv(name)
+		}
+		err := config.LoadEnv(write(t, ".env", "FRESHET_B=b\r\nFRESHET_A="+line+"\r\n"))
+		if got := os.Getenv("FRESHET_A"); err != nil || got != want {
+			t.Errorf("%s: got %q, %v; want %q", line, got, err, want)
+		}
+	}
+}
+
 func BenchmarkLoad(b *testing.B) {
 	for b.Loop() {
 		must(config.Load("testdata/shop.yaml", nil))

@@ -70,9 +70,27 @@ func LoadEnv(path string) error {
 	return nil
 }
 
+var (
+	// godotenv would take the $WORD of a password for a variable, and drop it.
+	// A NUL, which no text file holds, stands for each such $ while it parses.
+	hideDollars = strings.NewReplacer(`\$`, `\$`, "${", "${", "$", "\x00")
+	// It would also take the comment after an empty value for the value.
+	onlyComment = regexp.MustCompile(`(?m)^([\w. \t]+=)[ \t]+#.*`)
+)
+
 // parseEnv drops godotenv's errors, which quote the rest of the file.
 func parseEnv(text string) (map[string]string, bool) {
-	variables, err := godotenv.Unmarshal(text + "\n")
+	inherited := map[string]string{} // as godotenv looks for ${NAME} in the text alone
+	for _, parts := range reference.FindAllStringSubmatch(text, -1) {
+		if value := os.Getenv(parts[1]); value != "" {
+			inherited[parts[1]] = value
+		}
+	}
+	head, _ := godotenv.Marshal(inherited) // it never fails
+	variables, err := godotenv.Unmarshal(head + "\n" + hideDollars.Replace(onlyComment.ReplaceAllString(text, "$1")) + "\n")
+	for name, value := range variables {
+		variables[name] = strings.ReplaceAll(value, "\x00", "$")
+	}
 	_, nameless := variables[""]
 	return variables, err == nil && !nameless
 }
