@@ -94,6 +94,8 @@ func TestMistakes(t *testing.T) {
 		{agent + "webhook: {url: 'http://h.example', events: [txt]}", `agents.a.webhook.events[0]: is "txt", but must be one of: run,`},
 		{"tools:\n  t:\n    function: |\n      let a\n      return a +* 2" + rest, "f:5: tools.t.function: SyntaxError"},
 		{"tools:\n  t:\n    function: \"let a\\nreturn a +* 2\"" + rest, "f:3: tools.t.function: in its line 2: SyntaxError"},
+		{"tools: {t: {function: }}" + rest, "function: is empty"},
+		{"tools: {t: {http: }}" + rest, "http: is empty"},
 		{"tools: {t: {function: return 1, functionFile: t.js}}" + rest, "only one of http, function and functionFile"},
 		{"tools: {t: {approval: true}}" + rest, "tools.t.approval: needs http, function or functionFile"},
 		{"mcpServers: {s: {args: [a]}}" + rest, "f:1: mcpServers.s: command or url must be set"},

@@ -86,6 +86,11 @@ func planTool(key string, spec toolSpec) (toolPlan, error) {
 }
 
 func (spec toolSpec) implement(t tool.Tool) (tool.Tool, error) {
+	for _, key := range []string{"http", "function"} {
+		if n := spec.get(key); n != nil && n.kind == nullKind {
+			return t, n.errorf("is empty; fill it in, or remove it to let the caller run the tool")
+		}
+	}
 	isHTTP, inFile, isInline := spec.HTTP != nil, spec.get("functionFile") != nil, spec.Function.source != nil
 	switch {
 	case isHTTP && (inFile || isInline) || inFile && isInline:

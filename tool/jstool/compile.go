@@ -69,6 +69,9 @@ func compile(source, file string, firstLine int) (*function, error) {
 	if onlyDefines(body) {
 		return fail(0, `the source only defines a function; write just its body, or add a line such as "return main(args)"`)
 	}
+	if lacksReturn(body, source) {
+		return fail(0, `the function computes a value and drops it; start it with "return"`)
+	}
 	f.reaches = reachable(source, addChecks(tree))
 	if f.program, err = goja.CompileAST(tree, false); err != nil {
 		return fail(locate(err, source))
@@ -133,4 +136,13 @@ func onlyDefines(body *ast.BlockStatement) bool {
 		}
 	}
 	return len(body.List) > 0
+}
+
+// lacksReturn spots an expression of the arguments given in place of a body.
+func lacksReturn(body *ast.BlockStatement, source string) bool {
+	if len(body.List) != 1 || !strings.Contains(source, "args") || strings.Contains(source, "state") {
+		return false
+	}
+	_, isExpression := body.List[0].(*ast.ExpressionStatement)
+	return isExpression
 }
