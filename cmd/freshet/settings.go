@@ -34,7 +34,7 @@ func (s *settings) options() *config.Options {
 
 // loadEnv reads .env beside the file, and then in the working directory.
 func (s *settings) loadEnv() error {
-	return errors.Join(config.LoadEnv(filepath.Join(filepath.Dir(s.path()), ".env")), config.LoadEnv(".env"))
+	return cmp.Or(config.LoadEnv(filepath.Join(filepath.Dir(s.path()), ".env")), config.LoadEnv(".env"))
 }
 
 // loadFile reads the configuration, which must exist.
