@@ -163,7 +163,8 @@ func (v *view) result(result *freshet.Result) *freshet.Result {
 			result.PendingToolCalls[i] = freshet.PendingCall{ID: call.ID, Name: call.Name, Arguments: jsontext.Value(hiddenArguments)}
 		}
 	}
-	for _, step := range result.IntermediateSteps {
+	for i := range result.IntermediateSteps {
+		step := &result.IntermediateSteps[i]
 		if step.Type != "tool" {
 			continue
 		}
