@@ -60,10 +60,6 @@ func (in *Inline) Agent(ctx context.Context, data []byte, name string) (agent *f
 			return nil, nil, c.fileError(errors.New(`there are several agents; choose one with "agent"`))
 		}
 	}
-	// Outboxes are filed by agent, so the server's would take up what this one left.
-	if own, hosts := c.agents.byName()[name], in.host.agents.byName()[name]; own.webhook.hook != nil && hosts.webhook.hook != nil {
-		return nil, nil, own.node.errorf("one of the server's agents has this name and a webhook too; choose another name")
-	}
 	setup, err := c.Open(ctx, name)
 	if err != nil {
 		return nil, nil, err

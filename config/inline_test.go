@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -15,6 +17,7 @@ import (
 	"github.com/freshet-run/freshet/internal/mockprovider"
 	"github.com/freshet-run/freshet/internal/testservice"
 	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/webhook"
 )
 
 // hostOf opens a server's configuration, and returns its builder of inline agents.
@@ -65,8 +68,7 @@ func TestARequestReachesNothingLocal(t *testing.T) {
 		beside(`"store":"postgres://me:pw@127.0.0.1:1/db?sslkey=` + file + `"`):                     "only these parameters",
 		beside(`"store":"postgres://me:pw@127.0.0.1:1/db?host=/tmp"`):                               "only these parameters",
 		agent(`"maxStep":1`): `did you mean "maxSteps"`,
-		`{"agents":{"a":{"model":"ollama/m"},"b":{"model":"ollama/m"}}}`:                 `choose one with "agent"`,
-		`{"agents":{"own":{"model":"ollama/m","webhook":{"url":"http://127.0.0.1:2"}}}}`: "choose another name",
+		`{"agents":{"a":{"model":"ollama/m"},"b":{"model":"ollama/m"}}}`: `choose one with "agent"`,
 	} {
 		if _, _, err := inline.Agent(t.Context(), []byte(definition), ""); !errors.Is(err, freshet.ErrInvalidInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", definition, err, want)
@@ -145,6 +147,34 @@ func TestServerSettingsAreChecked(t *testing.T) {
 		_, err := config.Parse("f", []byte("agents: {a: {model: ollama/m}}\nserver: {"+settings+"}"), nil)
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", settings, err, want)
+		}
+	}
+}
+
+func TestARequestsWebhookLeavesNothingForTheServers(t *testing.T) {
+	mock := mockprovider.New(t, mockprovider.Chat, mockprovider.Say("Hello."), mockprovider.Say("Hello."))
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	defer receiver.Close()
+	inline, setup := hostOf(t, plainHost)
+	rt := freshet.New(&freshet.Options{Store: setup.Store, Agents: setup.Agents})
+	for _, store := range []string{"memory", "cache"} {
+		definition := fmt.Sprintf(`{"store":%q,"providers":{"p":{"wire":"openai-chat","baseURL":%q}},"agents":{"own":{"model":"p/m","webhook":{"url":%q}}}}`, store, mock.URL(), receiver.URL)
+		agent, release, err := inline.Agent(t.Context(), []byte(definition), "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		run := must(rt.Start(t.Context(), agent, freshet.Input{Prompt: "Hi", Transient: true, Release: release}))
+		must(run.Wait(t.Context()))
+		if report := agent.Observer.(*webhook.Webhook).Wait(t.Context(), run); report.Status != "parked: HTTP 404" {
+			t.Errorf("%s: %+v", store, report)
+		}
+	}
+	if backlog := must(webhook.Backlogs(t.Context(), rt))["own"]; backlog.Runs != 0 {
+		t.Errorf("the server's agent would send %+v", backlog)
+	}
+	for _, note := range must(setup.Stores["cache"].Notes(t.Context(), "", "", 100)) {
+		if strings.Contains(note.Key, "webhook/") {
+			t.Errorf("a store that keeps no threads has kept %s", note.Key)
 		}
 	}
 }

@@ -39,6 +39,9 @@ type webhookPlan struct {
 	unset error
 }
 
+// HasWebhook reports whether there is such an agent, and it has a webhook.
+func (c *Config) HasWebhook(agent string) bool { return c.agents.byName()[agent].webhook.hook != nil }
+
 // Webhook returns a new webhook with the settings of an agent's. It needs no model's key.
 func (c *Config) Webhook(agent string) (*webhook.Webhook, error) {
 	plans, err := pick(c, "agent", c.agents, []string{agent})
@@ -69,7 +72,7 @@ func (b *builder) planWebhook(spec *webhookSpec, n *node) (webhookPlan, error) {
 		Bearer: spec.Auth.Bearer, Secret: spec.Secret, Headers: map[string]string{},
 		Level: spec.Level, Events: spec.Events, BatchSize: spec.BatchSize, BatchTimeout: spec.BatchTimeout,
 		RetryAttempts: retries(spec.RetryAttempts), RetryDelay: spec.RetryDelay,
-		Logger: b.Logger, HeartbeatTimeout: b.file.Server.HeartbeatTimeout,
+		Logger: b.Logger, HeartbeatTimeout: b.file.Server.HeartbeatTimeout, Transient: b.host != nil,
 	}
 	if n.get("events").unset() != nil {
 		opts.Events = nil

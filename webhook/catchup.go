@@ -4,13 +4,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
 // catchUp adds whatever the replay of a run has that the stream lacks, and
-// takes back what the stream has that the log never will.
-func (s *stream) catchUp(replay []agui.Event) {
+// takes back what the stream has that the log never will. baseline, if not nil,
+// is the state that the run began with.
+func (s *stream) catchUp(replay []agui.Event, baseline jsontext.Value) {
 	clear(s.held)
 	switch started := replay[0].Timestamp; {
 	case started < s.Cursor.Started, started == s.Cursor.Started && s.Cursor.Ended:
@@ -20,18 +23,15 @@ func (s *stream) catchUp(replay []agui.Event) {
 		s.add(&replay[0])
 	}
 	s.withdraw(replay)
-
-	unsent, skip := replay[1:], s.Cursor.Records
-	for i := 1; i < len(replay) && skip > 0; i++ {
-		if isRecord(&replay[i]) {
-			unsent, skip = replay[i+1:], skip-1
-		}
+	if baseline != nil && !s.Cursor.HasState {
+		s.add(&agui.Event{Type: agui.StateSnapshot, Timestamp: s.Cursor.Started, Snapshot: baseline})
 	}
+
 	begun := map[pieceID]*remainder{}
 	for _, p := range s.Cursor.Pieces {
 		begun[p.pieceID] = &remainder{skip: p.Sent}
 	}
-	for _, e := range unsent {
+	for _, e := range s.Cursor.unheard(replay) {
 		if rest := begun[pieceOf(&e).pieceID]; rest != nil {
 			s.complete(rest, e)
 		} else {

@@ -2,10 +2,12 @@ package webhook_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/freshettest"
 	"github.com/freshet-run/freshet/internal/aguicheck"
 	mock "github.com/freshet-run/freshet/internal/mockprovider"
 	"github.com/freshet-run/freshet/llm"
@@ -286,5 +289,79 @@ func TestACallThatWasCutOffIsDiscardedAfterACrash(t *testing.T) {
 		if got := types(in.events(run)); !strings.HasSuffix(got, "TOOL_CALL_END freshet.discard RUN_ERROR") {
 			t.Error(got)
 		}
+	})
+}
+
+// counter calls a tool that adds one to the state, and then takes its time.
+func counter() freshet.Agent {
+	count := tool.Tool{Name: "count", Run: func(_ context.Context, call tool.Call) (string, error) {
+		return "counted", call.UpdateState(func(state map[string]any) error {
+			n, _ := state["count"].(float64)
+			state["count"] = n + 1
+			return nil
+		})
+	}}
+	return freshet.Agent{Tools: []tool.Tool{count}, Model: freshettest.NewModelFunc(func(req *llm.Request) freshettest.Reply {
+		switch last := req.Messages[len(req.Messages)-1]; last.Text() {
+		case "counted":
+			return freshettest.Reply{Text: "All done.", Delay: time.Second}
+		case "Ask me.":
+			return freshettest.Reply{Calls: []llm.ToolCall{{Name: "ask", Arguments: "{}"}}}
+		}
+		return freshettest.Reply{Text: "Let me count.", Delay: time.Second, Calls: []llm.ToolCall{{Name: "count", Arguments: "{}"}}}
+	})}
+}
+
+func TestStateDeltasHaveTheirSnapshotAfterACrash(t *testing.T) {
+	for name, diesAfter := range map[string]time.Duration{"resumed": time.Millisecond, "ended": 30 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				in, store, opts := newInbox(t), thread.NewMemory(nil), webhook.Options{Events: []webhook.Group{webhook.State}}
+				newProcess(t, store, counter(), in, opts).run(freshet.Input{Thread: "t", State: []byte(`{"name":"Ann"}`)})
+				dying := newProcess(t, &troubledStore{store, func(func() error) error { return errKilled }}, counter(), in, opts)
+				run := dying.start(freshet.Input{Thread: "t"})
+				time.Sleep(diesAfter)
+				dying.stop()
+
+				next := newProcess(t, store, counter(), in, opts)
+				_, err := next.rt.Recover(t.Context())
+				must(t, err)
+				next.sweep()
+				time.Sleep(time.Minute)
+				events := in.events(run)
+				equal(t, types(events), "STATE_SNAPSHOT STATE_DELTA")
+				var state map[string]any
+				must(t, json.Unmarshal(events[0].Snapshot, &state))
+				equal(t, fmt.Sprint(state), "map[count:1 name:Ann]")
+			})
+		})
+	}
+}
+
+func TestResultsThatACallerBroughtLeaveNoGapAfterACrash(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in, memory := newInbox(t), thread.NewMemory(nil)
+		var dead atomic.Bool
+		store := &troubledStore{memory, func(land func() error) error {
+			if dead.Load() {
+				return errKilled
+			}
+			return land()
+		}}
+		opts := webhook.Options{Events: allGroups, BatchTimeout: 100 * time.Millisecond}
+		p := newProcess(t, store, counter(), in, opts)
+		asked, err := p.run(freshet.Input{Thread: "t", Prompt: "Ask me.", Tools: []agui.Tool{{Name: "ask"}}}).Wait(t.Context())
+		must(t, err)
+		run := p.start(freshet.Input{Thread: "t", ToolResults: []freshet.ToolResult{{ID: asked.PendingToolCalls[0].ID, Content: "Yes."}}})
+		time.Sleep(500 * time.Millisecond)
+		dead.Store(true)
+		newProcess(t, memory, counter(), in, opts).sweep()
+		time.Sleep(2 * time.Minute)
+
+		replay, err := run.Replay(t.Context())
+		must(t, err)
+		events := in.events(run)
+		equal(t, events[1].Content.String(), "Yes.")
+		equal(t, story(t, slices.Delete(events, 1, 2)), story(t, replay))
 	})
 }

@@ -14,14 +14,19 @@ import (
 // another process can go on from there.
 //
 // Some events follow from a record, and come in the log's order: those are
-// just counted. A model's turn is streamed before it is stored, and may never
-// be. So its pieces are listed, until a later record of the same agent shows
-// that the turn is settled. This keeps a cursor small however long its run is.
+// just counted, from the latest tool result. A model's turn is streamed before
+// it is stored, and may never be. So its pieces are listed, until a later record
+// of the same agent shows that the turn is settled. This keeps a cursor small
+// however long its run is.
 type cursor struct {
 	// Started tells apart runs that share an id. It is 0 before the first.
 	Started int64 `json:"started,omitzero"`
 	Ended   bool  `json:"ended,omitzero"`
-	Records int   `json:"records,omitzero"`
+	// Result names the latest tool result, and Records counts those since.
+	Result  string `json:"result,omitzero"`
+	Records int    `json:"records,omitzero"`
+	// HasState says that the run's state needs no baseline any more.
+	HasState bool `json:"hasState,omitzero"`
 
 	Pieces []piece `json:"pieces,omitempty"`
 	// Owed holds the end event of everything that is open.
@@ -101,8 +106,9 @@ func valueOf[T any](e *agui.Event) (value T) {
 	return value
 }
 
-// isRecord reports whether an event has exactly one counterpart in a replay,
-// in the same order. A snapshot of the state may have none, and can be repeated.
+// isRecord reports whether an event has one counterpart in a replay, in the same
+// order. The exception is a result that the caller brought, which comes first and
+// has none. A snapshot of the state may have none, and can be repeated.
 func isRecord(e *agui.Event) bool {
 	switch e.Type {
 	case agui.ToolCallResult, agui.StateDelta, agui.SubagentStarted, agui.SubagentFinished, agui.SubagentError:
@@ -111,15 +117,31 @@ func isRecord(e *agui.Event) bool {
 	return false
 }
 
+func resultName(e *agui.Event) string { return digest(e.MessageID, e.ToolCallID) }
+
+// unheard returns what follows the last record that was heard.
+func (c *cursor) unheard(replay []agui.Event) []agui.Event {
+	last := max(0, slices.IndexFunc(replay, func(e agui.Event) bool { return e.Type == agui.ToolCallResult && resultName(&e) == c.Result }))
+	for i, skip := last+1, c.Records; i < len(replay) && skip > 0; i++ {
+		if isRecord(&replay[i]) {
+			last, skip = i, skip-1
+		}
+	}
+	return replay[last+1:]
+}
+
 // heard notes an event of the run, whether or not it is sent.
 func (c *cursor) heard(e *agui.Event) {
+	c.HasState = c.HasState || e.Type == agui.StateSnapshot || e.Type == agui.StateDelta
 	switch {
 	case e.Type == agui.RunStarted:
 		*c = cursor{Started: e.Timestamp}
 	case e.IsFinal():
 		*c = cursor{Started: c.Started, Ended: true}
 	case isRecord(e):
-		c.Records++
+		if c.Records++; e.Type == agui.ToolCallResult {
+			c.Result, c.Records = resultName(e), 0
+		}
 		c.Pieces = slices.DeleteFunc(c.Pieces, func(p piece) bool { return p.Invocation == e.SubagentRunID })
 	case e.Type == agui.Custom && e.Name == agui.Discard:
 		d := valueOf[discard](e)

@@ -40,9 +40,14 @@ func (m marker) isParked() bool { return !m.ParkedSince.IsZero() }
 
 func markersOf(agent string) string { return markerPrefix + digest(agent) + "/" }
 
-func (m *marker) put(ctx context.Context, store thread.Store, epoch string) error {
-	m.key = fmt.Sprintf("%s%015d-%s", markersOf(m.Agent), max(m.Due.UnixMilli(), 0), epoch)
-	return putJSON(ctx, store, m.key, m)
+// mark stores m and sets its key. A transient webhook leaves that empty: sweeps
+// go by the agent's name, and would post its events to a namesake's receiver.
+func (s *sender) mark(ctx context.Context, m *marker) error {
+	if s.hook.opts.Transient {
+		return nil
+	}
+	m.key = fmt.Sprintf("%s%015d-%s", markersOf(m.Agent), max(m.Due.UnixMilli(), 0), s.outbox.epoch)
+	return putJSON(ctx, s.outbox.store, m.key, m)
 }
 
 // readMarkers yields an agent's markers: those with an owner, then the others

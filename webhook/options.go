@@ -85,6 +85,9 @@ type Options struct {
 	// HeartbeatTimeout is how long this process may be silent before others
 	// take over its deliveries. Give it the runtime's value.
 	HeartbeatTimeout time.Duration
+	// Transient is for the webhook of an agent that is known nowhere else. No
+	// sweep finds its outboxes, so what it parks is not tried again.
+	Transient bool
 }
 
 // Basic holds the credentials for HTTP basic authentication.

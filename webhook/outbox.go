@@ -133,6 +133,9 @@ func putJSON(ctx context.Context, store thread.Store, key string, value any) err
 
 func remove(ctx context.Context, store thread.Store, keys ...string) error {
 	for _, key := range keys {
+		if key == "" { // a marker that was never stored
+			continue
+		}
 		if err := persist(ctx, func(ctx context.Context) error { return store.DeleteNote(ctx, key) }); err != nil {
 			return err
 		}

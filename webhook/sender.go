@@ -143,8 +143,9 @@ func (s *sender) open(ctx context.Context) error {
 		if o.Cursor.Ended { // also by an owner that could not store the failure that it reported
 			o.Cursor = cursor{}
 		}
-		s.stream.catchUp(s.past)
+		past := s.past
 		s.past = nil
+		return s.catchUp(ctx, past)
 	case o.untidy && !o.Cursor.Ended: // an earlier run with this id
 		return s.catchUpFromLog(ctx, false)
 	}
@@ -170,7 +171,9 @@ func (s *sender) catchUpFromLog(ctx context.Context, all bool) error {
 		if !hasEnded(replay) {
 			return nil
 		}
-		s.stream.catchUp(replay)
+		if err := s.catchUp(ctx, replay); err != nil {
+			return err
+		}
 	}
 	s.stream.abandon()
 	return nil

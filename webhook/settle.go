@@ -46,10 +46,10 @@ func (s *sender) settle(ctx context.Context, broken bool) error {
 	case err != nil:
 	case neverStarted && !time.Now().Before(giveUpAt), broken, deleted && !neverStarted, forgotten && s.schedule.expired():
 		err = o.erase(ctx, "")
+	case forgotten && (o.finished() || s.hook.opts.Transient):
+		err = s.forgetTallies(ctx)
 	case !o.finished():
 		return nil
-	case forgotten:
-		err = s.forgetTallies(ctx)
 	case o.untidy:
 		err = o.erase(ctx, o.headKey())
 	}
@@ -66,7 +66,7 @@ func (s *sender) park(ctx context.Context, due time.Time) error {
 	if now := time.Now(); due.Before(now) {
 		m.Due = now
 	}
-	err := persist(ctx, func(ctx context.Context) error { return m.put(ctx, s.outbox.store, s.outbox.epoch) })
+	err := persist(ctx, func(ctx context.Context) error { return s.mark(ctx, &m) })
 	if err == nil {
 		s.marker = m
 	}

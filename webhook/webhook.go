@@ -102,7 +102,7 @@ func (w *Webhook) launch(ctx context.Context, s *sender) error {
 		return err
 	}
 	s.marker.Owner, s.marker.Until = s.presence.id, time.Now().Add(w.opts.HeartbeatTimeout)
-	if err := s.marker.put(ctx, s.outbox.store, s.outbox.epoch); err != nil {
+	if err := s.mark(ctx, &s.marker); err != nil {
 		w.leave(s)
 		return fmt.Errorf("%w: %w", thread.ErrStore, err)
 	}
