@@ -101,6 +101,10 @@ func (c *Config) AgentNames() []string { return c.agents.names() }
 // StoreURL returns that of the default store. It may hold a password.
 func (c *Config) StoreURL() string { return c.store.url }
 
+// StoreName returns that of an agent's own store, for [Config.OpenStore]. It is
+// empty for the default store.
+func (c *Config) StoreName(agent string) string { return c.agents.byName()[agent].store }
+
 // DefaultAgent returns the name of the agent to use when none is named: the
 // only one that is nobody's sub-agent.
 func (c *Config) DefaultAgent() (string, error) {

@@ -198,3 +198,17 @@ func TestBadWebhookSettingsAreRefusedOnLoading(t *testing.T) {
 		}
 	}
 }
+
+func TestRedeliverFindsAnAgentsOwnStore(t *testing.T) {
+	t.Parallel()
+	receiver := newHookReceiver(t, http.StatusNotFound)
+	p := newProject(t, provider(mockprovider.New(t, mockprovider.Chat, mockprovider.Say("It ships today.")))+fmt.Sprintf(`stores: {own: "sqlite:own.db"}
+agents:
+  plain: {model: mock/model}
+  support: {model: mock/model, store: own, webhook: {url: %q}}
+`, receiver.url))
+	p.ok("run", "--agent", "support", "Where is it?")
+	receiver.status.Store(http.StatusOK)
+	contains(t, p.ok("webhook", "redeliver"), "0 pending (delivered)")
+	contains(t, p.run("webhook", "redeliver", "--agent", "plain").stderr, "agent plain has no webhook")
+}

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/config"
 	"github.com/freshet-run/freshet/internal/terminal"
+	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/webhook"
 )
 
@@ -28,7 +29,6 @@ func webhookCommand(s *settings) *cobra.Command {
 	redeliver := &cobra.Command{
 		Use:   "redeliver",
 		Short: "Send now what was not delivered",
-		Long:  "Send now what was not delivered. For an agent with a store of its own, give that store's name as --store.",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return redeliverWebhooks(cmd, s, agent, asJSON) },
 	}
@@ -64,43 +64,50 @@ func testWebhook(cmd *cobra.Command, s *settings, agent string, asJSON bool) err
 }
 
 // webhookAgents returns the named agent, or all that have a webhook, with only
-// their names and webhooks: these need no model and no key.
-func webhookAgents(cfg *config.Config, name string) (agents []*freshet.Agent, err error) {
-	names := cfg.AgentNames()
-	if name != "" {
-		names = []string{name}
+// their names, webhooks and stores: these need no model and no key. It adds the
+// stores that it opens to stores.
+func webhookAgents(ctx context.Context, cfg *config.Config, only string, stores map[string]thread.Store) (agents []*freshet.Agent, err error) {
+	names := []string{only}
+	if only == "" {
+		names = slices.DeleteFunc(cfg.AgentNames(), func(name string) bool { return !cfg.HasWebhook(name) })
 	}
-	for _, each := range names {
-		hook, err := cfg.Webhook(each)
-		switch {
-		case err == nil:
-			agents = append(agents, &freshet.Agent{Name: each, Observer: hook})
-		case len(names) == 1 || !strings.HasSuffix(err.Error(), "has no webhook"):
+	if len(names) == 0 {
+		return nil, usagef("no agent has a webhook")
+	}
+	for _, name := range names {
+		hook, err := cfg.Webhook(name)
+		if err != nil {
 			return nil, err
 		}
-	}
-	if len(agents) == 0 {
-		return nil, usagef("no agent has a webhook")
+		place := cfg.StoreName(name)
+		if stores[place] == nil {
+			store, err := cfg.OpenStore(ctx, place)
+			if err != nil {
+				return nil, err
+			}
+			stores[place] = store
+		}
+		agents = append(agents, &freshet.Agent{Name: name, Observer: hook, Store: stores[place]})
 	}
 	return agents, nil
 }
 
 func redeliverWebhooks(cmd *cobra.Command, s *settings, agent string, asJSON bool) error {
-	cfg, err := (&settings{file: s.file}).loadFile()
+	cfg, err := s.loadFile()
 	if err != nil {
 		return err
 	}
-	agents, err := webhookAgents(cfg, agent)
+	ctx, out, stores := cmd.Context(), cmd.OutOrStdout(), map[string]thread.Store{}
+	defer func() {
+		for _, store := range stores {
+			store.Close()
+		}
+	}()
+	agents, err := webhookAgents(ctx, cfg, agent, stores)
 	if err != nil {
 		return err
 	}
-	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	store, err := s.openStore(ctx)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	rt := freshet.New(&freshet.Options{Store: store, Agents: agents})
+	rt := freshet.New(&freshet.Options{Agents: agents})
 	defer closeWebhooks(ctx, rt)
 	reports, err := webhook.Redeliver(ctx, rt)
 
@@ -116,7 +123,7 @@ func redeliverWebhooks(cmd *cobra.Command, s *settings, agent string, asJSON boo
 	if asJSON {
 		err = errors.Join(err, printJSON(out, map[string]any{"runs": reports}))
 	} else if len(reports) == 0 && err == nil {
-		fmt.Fprintln(out, "Nothing is waiting in this store. If an agent has a store of its own, add --store NAME.")
+		fmt.Fprintln(out, "Nothing is waiting.")
 	}
 	if left > 0 && err == nil {
 		return fmt.Errorf("%d of %d runs are not delivered yet", left, len(reports))
