@@ -3,10 +3,13 @@ package server_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
@@ -14,6 +17,7 @@ import (
 	"github.com/freshet-run/freshet/signature"
 	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
+	"github.com/freshet-run/freshet/webhook"
 )
 
 func TestAThreadsIDIsAnyText(t *testing.T) {
@@ -172,4 +176,29 @@ func TestAShutdownIsNotReady(t *testing.T) {
 	s.get("", "/healthz")
 	s.expect(503, "", "GET /readyz", "")
 	s.expect(503, "ann", runRoute, prompt("t"))
+}
+
+func TestAStreamDoesNotWaitForTheWebhookAsItsResultDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hook, _ := webhook.New("http://receiver.invalid", &webhook.Options{HTTPClient: &http.Client{Transport: silent{}}, Logger: quiet})
+		s := newSite(t, server.Options{}, with(using(), func(a *freshet.Agent) { a.Observer = hook }))
+		s.run("ann", prompt("t"), "Idempotency-Key", "k")
+
+		w := httptest.NewRecorder() // a repeat has all of the run's events ready at once
+		go s.handler.ServeHTTP(w, newRequest(t.Context(), "ann", runRoute, `{"prompt":"Hi","threadId":"t","webhookWaitMs":5000}`, "Idempotency-Key", "k", "Accept", "text/event-stream"))
+		synctest.Wait()
+		holds(t, w.Body.String(), "All done.")
+		lacks(t, w.Body.String(), "freshet.result")
+		_ = hook.Close(t.Context())
+		synctest.Wait()
+		holds(t, w.Body.String(), "freshet.result")
+	})
+}
+
+// silent is a receiver that never answers.
+type silent struct{}
+
+func (silent) RoundTrip(r *http.Request) (*http.Response, error) {
+	<-r.Context().Done()
+	return nil, r.Context().Err()
 }

@@ -72,6 +72,7 @@ func (s *server) stream(w http.ResponseWriter, r *request, run *freshet.Run, cli
 		case agui.RunError:
 			if _, failed := errors.AsType[*freshet.RunError](failure); client.wantsResult && (failed || failure == nil) {
 				if client.settle != nil {
+					_ = out.flush() // no token waits for a webhook
 					client.settle()
 				}
 				err = out.addResult(r.Context(), run, view)
