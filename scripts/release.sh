@@ -13,7 +13,7 @@ export CGO_ENABLED=0
 
 # The licences of what is linked in ask to be passed on.
 notices() {
-  cat provider/catalog/NOTICE server/console/NOTICE.txt
+  cat provider/catalog/NOTICE server/console/licenses.txt
   go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/freshet | sort -u |
     while read -r module folder; do
       printf '\n\n======== %s\n\n' "$module"
