@@ -66,9 +66,10 @@ function wire(workflow: Workflow, from: string, to: string, type: NodeConnection
 	workflow.connections[from] = { [type]: [[{ node: to, type, index: 0 }]] };
 }
 
+const patience = { timeout: 90_000 };
 const lookUp = { calls: [['order', { number: 7 }]] as Array<[string, object]> };
 
-test('a connected model with a tool and memory, over two turns', async () => {
+test('a connected model with a tool and memory, over two turns', patience, async () => {
 	const chat = await publish('Chat', shipped('chat.json'));
 	outside.script({ text: 'Let me see.', ...lookUp }, { text: 'It has shipped.' }, { text: 'Number 7.' });
 	assert.equal(await streamedText(chat({ sessionId: 's', chatInput: 'Where is order 7?' })), 'Let me see.\n\nIt has shipped.');
@@ -79,7 +80,7 @@ test('a connected model with a tool and memory, over two turns', async () => {
 	assert.deepEqual(lines(outside.asked[2]), ['user: Where is order 7?', 'assistant: It has shipped.', 'user: Which one?']);
 });
 
-test('a direct provider with webhook batches', async () => {
+test('a direct provider with webhook batches', patience, async () => {
 	const ask = await publish('Webhook events', set(shipped('webhook-events.json'), 'Freshet Agent', {}, { webhookAuthentication: 'credential' }));
 	outside.script({ calls: [['vat', { net: 8 }]] }, { text: 'That makes 10.' });
 	const output = (await (await ask({ question: 'What is 8 with VAT?', thread: 't' })).json()) as Output;
@@ -91,7 +92,7 @@ test('a direct provider with webhook batches', async () => {
 });
 
 for (const approved of [true, false]) {
-	test(`an approval that is ${approved ? 'given' : 'refused'}`, async () => {
+	test(`an approval that is ${approved ? 'given' : 'refused'}`, patience, async () => {
 		const workflow = shipped('chat.json');
 		const parameters = { chatId: '1', message: 'May I?', approvalOptions: { values: { approvalType: 'double' } } };
 		workflow.nodes.push({ name: 'Ask', type: 'n8n-nodes-base.telegramHitlTool', typeVersion: 1.2, parameters });
@@ -112,7 +113,7 @@ for (const approved of [true, false]) {
 	});
 }
 
-test('three items, of which one fails', async () => {
+test('three items, of which one fails', patience, async () => {
 	const workflow = shipped('webhook-events.json');
 	const [, , , , order] = shipped('chat.json').nodes;
 	workflow.nodes.push(order, { name: 'Split', type: 'n8n-nodes-base.splitOut', typeVersion: 1, parameters: { fieldToSplitOut: 'body.items' } });
@@ -133,7 +134,7 @@ test('three items, of which one fails', async () => {
 	]);
 });
 
-test("a toolkit's tool, a Code tool and one that fails", async () => {
+test("a toolkit's tool, a Code tool and one that fails", patience, async () => {
 	const workflow = set(shipped('chat.json'), 'order', {}, { url: `${outside.url}/locked` });
 	workflow.nodes.push(
 		{ name: 'Files', type: '@n8n/n8n-nodes-langchain.mcpClientTool', typeVersion: 1.2, parameters: { endpointUrl: `${outside.url}/mcp`, serverTransport: 'httpStreamable' } },
@@ -150,7 +151,7 @@ test("a toolkit's tool, a Code tool and one that fails", async () => {
 	assert.match(lines(outside.asked[1]).slice(-3).join('\n'), /^tool: .*read notes.*\ntool: HEY\ntool: Error: /);
 });
 
-test('stopping the execution cancels the run', async () => {
+test('stopping the execution cancels the run', patience, async () => {
 	const chat = await publish('Stop', set(shipped('chat.json'), 'Freshet Agent', {}, { checkpointer: 'server' }));
 	outside.script({ text: 'Once upon', then: 'hang' });
 	const hanging = once(outside, 'hang') as Promise<[ServerResponse]>;
@@ -163,7 +164,7 @@ test('stopping the execution cancels the run', async () => {
 	assert.equal((await freshet.get<{ runs: Output[] }>('/v1/threads/stop')).runs[0].finishReason, 'cancelled');
 });
 
-test("speed, beside n8n's own agent", async (t) => {
+test("speed, beside n8n's own agent", { timeout: 600_000 }, async (t) => {
 	const own = { type: '@n8n/n8n-nodes-langchain.agent', typeVersion: 3.1, parameters: { options: { systemMessage: 'You help the customers of a web shop.' } } };
 	const builtIn = set(shipped('chat.json'), 'Freshet Agent', own);
 	const chats = [

@@ -54,9 +54,8 @@ export class Host {
 				setup.onChunk?.();
 			},
 			helpers: {
-				async httpRequestWithAuthentication(type: string, { url, method, headers, body, abortSignal }: IHttpRequestOptions) {
-					const all = { ...(headers as object), Authorization: `Bearer ${credentials[type].apiKey}` };
-					const response = await fetch(url, { method, headers: all, body: body as Buffer, signal: abortSignal as AbortSignal });
+				async httpRequest({ url, method, headers, body, abortSignal }: IHttpRequestOptions) {
+					const response = await fetch(url, { method, headers, body, signal: abortSignal } as RequestInit);
 					return { statusCode: response.status, headers: Object.fromEntries(response.headers), body: response.body ?? [] };
 				},
 			},
@@ -98,9 +97,9 @@ export const tool = (name: string, sourceNodeName: string, gatedToolNodeName?: s
 	metadata: { sourceNodeName, gatedToolNodeName },
 });
 
-type Piece = string | Error | 'hang' | Record<string, unknown>;
+type Piece = string | Error | Record<string, unknown>;
 
-/** A chat model as LangChain shows it. Each turn is a list of pieces: text, an error, or more fields for the chunk. */
+/** A chat model as LangChain shows it. Each turn is a list of pieces: text, "hang", an error, or more fields for the chunk. */
 export class FakeModel {
 	model = 'fake';
 	apiKey = 'key-that-stays-in-n8n';

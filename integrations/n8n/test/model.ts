@@ -43,10 +43,23 @@ export function modelTests(world: World) {
 		await assert.rejects(world.node({ model }).output(), { message: 'relay/fake: Incorrect key: [redacted]' });
 	});
 
-	test('an answer that was cut off is no success', async () => {
-		const model = new FakeModel(['Once upon', { response_metadata: { finish_reason: 'length' } }]);
-		const { success, finishReason, output } = await world.node({ model, onError: 'continueRegularOutput' }).output();
-		assert.deepEqual([success, finishReason, output], [false, 'length', 'Once upon']);
+	test('an answer that was cut off is no success, however that is said', async () => {
+		for (const ending of [
+			{ response_metadata: { finish_reason: 'length' } },
+			{ additional_kwargs: { stop_reason: 'max_tokens' } },
+			{ content: [], response_metadata: { model_provider: 'openai' } },
+		]) {
+			const { success, finishReason, output } = await world.node({ model: new FakeModel(['Once upon', ending]), onError: 'continueRegularOutput' }).output();
+			assert.deepEqual([success, finishReason, output], [false, 'length', 'Once upon']);
+		}
+	});
+
+	test("Gemini gets its signatures back, but not its thinking blocks", async () => {
+		const turn = { content: [{ type: 'thinking', thinking: 'Hm' }], additional_kwargs: { signatures: ['s'] }, response_metadata: { model_provider: 'google-genai' } };
+		const model = new FakeModel([{ ...turn, tool_calls: [{ id: 'call-0123456789', name: 'order', args: {} }] }], ['ok']);
+		await world.node({ model, tools: [tool('order', 'Order')], nodes: { Order: () => ({}) } }).output();
+		const { content, additional_kwargs } = model.asked[1].messages[2];
+		assert.deepEqual([content, additional_kwargs], ['', turn.additional_kwargs]);
 	});
 
 	test('stopping the execution stops the model and the run', async () => {

@@ -21,6 +21,8 @@ export const modelFields: INodeProperties[] = [
 		],
 		default: 'connected',
 	},
+	// This places the credentials. The editor would put them beside the last setting that one depends on.
+	{ displayName: 'Credentials', name: 'credentials', type: 'credentials', default: '' },
 	{
 		displayName: 'Agent',
 		name: 'agent',
@@ -91,6 +93,8 @@ export const promptFields: INodeProperties[] = [
 	},
 ];
 
+const byCredential = 'Its credential appears at the top';
+
 export const threadFields: INodeProperties[] = [
 	{
 		displayName: 'Checkpointer',
@@ -98,11 +102,11 @@ export const threadFields: INodeProperties[] = [
 		type: 'options',
 		noDataExpression: true,
 		options: [
-			{ name: 'Kodo', value: 'kodo' },
+			{ name: 'Kodo', value: 'kodo', description: byCredential },
 			{ name: 'Memory', value: 'memory', description: 'Until the Freshet server restarts' },
 			{ name: 'None', value: 'none', description: 'Only a connected memory node remembers' },
-			{ name: 'PostgreSQL', value: 'postgres' },
-			{ name: 'Redis', value: 'redis' },
+			{ name: 'PostgreSQL', value: 'postgres', description: byCredential },
+			{ name: 'Redis', value: 'redis', description: byCredential },
 			{ name: 'Server Store', value: 'server', description: "One of the Freshet server's own stores" },
 		],
 		default: 'none',

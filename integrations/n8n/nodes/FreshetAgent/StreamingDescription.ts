@@ -2,7 +2,7 @@ import type { INodeProperties } from 'n8n-workflow';
 
 import { unlessOnServer } from './AgentDescription';
 
-export const whileStreaming = { show: { enableStreaming: [true] }, ...unlessOnServer };
+const whileStreaming = { show: { enableStreaming: [true] }, ...unlessOnServer };
 
 export const streamingFields: INodeProperties[] = [
 	{
@@ -57,7 +57,7 @@ export const streamingFields: INodeProperties[] = [
 		noDataExpression: true,
 		options: [
 			{ name: 'None', value: 'none' },
-			{ name: 'Bearer Token, Basic Auth or Custom Headers', value: 'credential', description: 'Kept in a credential, which can also sign the batches' },
+			{ name: 'Bearer Token, Basic Auth or Custom Headers', value: 'credential', description: 'Kept in the Webhook Credential, which appears at the top' },
 		],
 		default: 'none',
 		displayOptions: whileStreaming,
@@ -106,7 +106,7 @@ export const streamingFields: INodeProperties[] = [
 		name: 'testResult',
 		type: 'options',
 		noDataExpression: true,
-		typeOptions: { loadOptionsMethod: 'testWebhook', loadOptionsDependsOn: ['webhookUrl', 'webhookAuthentication'] },
+		typeOptions: { loadOptionsMethod: 'testWebhook' },
 		default: 'Testing…',
 		// eslint-disable-next-line n8n-nodes-base/node-param-description-wrong-for-dynamic-options -- likewise
 		description: 'Switch the test off and on to repeat it',

@@ -126,10 +126,12 @@ function endOf(whole: Chunk): RelayBatch['end'] {
 	// The chunks hold the arguments as written; tool_calls would pass off broken JSON as whole.
 	const written = whole.tool_call_chunks?.length ? whole.tool_call_chunks : (whole.tool_calls ?? []);
 	const calls = written.map((call) => ({ id: call.id ?? '', name: call.name ?? '', arguments: asText(call.args) }));
-	const echo: Echo = { callIds: idsOf(calls), message: { content, additional_kwargs, response_metadata } };
+	// LangChain's Gemini refuses its own thinking blocks, and keeps the signatures elsewhere.
+	const taken = response_metadata.model_provider === 'google-genai' ? whole.text : content;
+	const echo: Echo = { callIds: idsOf(calls), message: { content: taken, additional_kwargs, response_metadata } };
 	return {
 		calls,
-		finish: finishOf({ ...additional_kwargs, ...response_metadata }),
+		finish: finishOf(whole),
 		opaque: calls.length ? echo : undefined,
 		usage: usage && {
 			input: usage.input_tokens,
@@ -142,7 +144,11 @@ function endOf(whole: Chunk): RelayBatch['end'] {
 }
 
 /** LangChain passes on each provider's own word for why a turn ended. */
-function finishOf(said: Fields) {
+function finishOf({ content, additional_kwargs, response_metadata }: Chunk) {
+	const said = { ...additional_kwargs, ...response_metadata };
+	// Of OpenAI's Responses API it passes on only a completed ending, so there none means cut off.
+	if (said.model_provider === 'openai' && Array.isArray(content) && !said.status && !said.finish_reason) return 'length';
+	if (said.refusal) return 'content_filter';
 	const reason = asText([said.finish_reason, said.stop_reason, said.finishReason, said.done_reason, said.incomplete_details]);
 	if (/length|max_(output_)?tokens/i.test(reason)) return 'length';
 	if (/content_filter|refusal|safety|prohibited|recitation/i.test(reason)) return 'content_filter';

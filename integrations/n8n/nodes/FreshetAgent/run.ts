@@ -80,6 +80,7 @@ export class Run {
 
 	/** A run outlives a broken connection, and one of the server's own agents outlives a restart. */
 	private async rejoin(location: string): Promise<Result> {
+		if (this.stopping) throw new NodeOperationError(this.ctx.getNode(), 'The execution was stopped');
 		const { signal } = this.connection;
 		let failure = this.relayFailure;
 		// A relayed model is lost with its connection.

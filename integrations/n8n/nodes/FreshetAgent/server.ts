@@ -15,14 +15,15 @@ export class Server {
 	private constructor(
 		private readonly ctx: IExecuteFunctions | ILoadOptionsFunctions,
 		private readonly url: string,
+		private readonly key: string,
 	) {}
 
 	static async of(ctx: IExecuteFunctions | ILoadOptionsFunctions): Promise<Server> {
-		const { url } = await ctx.getCredentials<{ url: string }>('freshetApi');
+		const { url, apiKey = '' } = await ctx.getCredentials<{ url: string; apiKey?: string }>('freshetApi');
 		if (!/^https?:\/\//i.test(url.trim()) || !URL.canParse(url)) {
 			throw new NodeOperationError(ctx.getNode(), "The Freshet credential's Server URL must start with http:// or https://");
 		}
-		return new Server(ctx, url.trim().replace(/\/+$/, ''));
+		return new Server(ctx, url.trim().replace(/\/+$/, ''), apiKey.trim());
 	}
 
 	/** Posts a body, or gets the path if there is none. */
@@ -45,7 +46,7 @@ export class Server {
 		const options: IHttpRequestOptions = {
 			method: body ? 'POST' : 'GET',
 			url: this.url + path,
-			headers: { Accept: accept, 'Content-Type': 'application/json' },
+			headers: { Accept: accept, 'Content-Type': 'application/json', ...(this.key && { Authorization: `Bearer ${this.key}` }) },
 			// As bytes, because n8n drops a body that is an empty object.
 			body: body && Buffer.from(JSON.stringify(body)),
 			encoding: 'stream',
@@ -54,9 +55,8 @@ export class Server {
 			disableFollowRedirect: true, // the body holds keys
 			abortSignal,
 		};
-		const response = (await this.ctx.helpers.httpRequestWithAuthentication
-			.call(this.ctx, 'freshetApi', options)
-			.catch((cause: Error) => this.unreachable(cause))) as IN8nHttpFullResponse;
+		// httpRequestWithAuthentication would swap the signal for the execution's, so a stopped one could not cancel its run.
+		const response = (await this.ctx.helpers.httpRequest(options).catch((cause: Error) => this.unreachable(cause))) as IN8nHttpFullResponse;
 		if (response.statusCode >= 300) {
 			throw this.refusal(response.statusCode, await readText(response.body as Body));
 		}
