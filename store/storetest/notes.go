@@ -20,7 +20,7 @@ func (s *suite) wantNotes(prefix, after string, limit int, want ...thread.Note) 
 	got, err := s.other.Notes(s.Context(), prefix, after, limit)
 	s.must(err)
 	if !slices.EqualFunc(got, want, func(a, b thread.Note) bool { return a.Key == b.Key && bytes.Equal(a.Value, b.Value) }) {
-		s.Fatalf("Notes(%q, %q, %d) = %.20q, want %.20q", prefix, after, limit, got, want)
+		s.Fatalf("Notes(%q, %q, %d) = %.20v, want %.20v", prefix, after, limit, got, want)
 	}
 }
 
