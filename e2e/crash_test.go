@@ -55,9 +55,10 @@ func newShop(t *testing.T, storeURL, heartbeat string) *shop {
 		}
 		s.mu.Lock()
 		s.calls[r.URL.Path+string(body)] = append(s.calls[r.URL.Path+string(body)], r.Header.Get("Idempotency-Key"))
+		hold := s.hold
 		s.mu.Unlock()
-		if s.hold != nil {
-			s.hold(r)
+		if hold != nil {
+			hold(r)
 		}
 		fmt.Fprint(w, "ok ", r.URL.Path, string(body))
 	}))
@@ -78,6 +79,8 @@ agents:
 func (s *shop) holdFirstPayment() (begun <-chan struct{}, release func()) {
 	paying, released := make(chan struct{}), make(chan struct{})
 	var once sync.Once
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.hold = func(r *http.Request) {
 		if r.URL.Path == "/pay" {
 			once.Do(func() {

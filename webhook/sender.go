@@ -14,11 +14,12 @@ import (
 // A sender writes and delivers one outbox, off the run's path. It either
 // observes a live run, or was started by a sweep for one that nobody observes.
 type sender struct {
-	hook     *Webhook
-	presence *presence
-	run      *freshet.Run // nil if the store no longer has it
-	marker   marker
-	adopted  bool
+	hook      *Webhook
+	presence  *presence
+	run       *freshet.Run // nil if the store no longer has it
+	marker    marker
+	adopted   bool
+	inherited string // the key of the marker that a sweep started it for
 
 	queue    queue
 	begun    chan struct{}

@@ -82,7 +82,8 @@ func (s *sender) release(ctx context.Context) error {
 	if err := s.park(ctx, time.Now()); err != nil {
 		return err
 	}
-	return remove(ctx, s.outbox.store, held.key)
+	// Or each sweep that loses a race would leave one marker more.
+	return remove(ctx, s.outbox.store, held.key, s.inherited)
 }
 
 // forgetTallies is for a thread that its store has forgotten, as the store

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -50,8 +51,10 @@ func Maintain(ctx context.Context, rt *freshet.Runtime) {
 			if err := r.sweep(ctx); err != nil && ctx.Err() == nil {
 				r.opts.Logger.Warn("sweeping webhooks failed", "agent", r.agent, "error", err)
 			}
+			// Replicas that swept in step would fence each other every time.
+			interval := min(time.Second, r.opts.HeartbeatTimeout/5)
 			select {
-			case <-time.After(min(time.Second, r.opts.HeartbeatTimeout/5)):
+			case <-time.After(interval - rand.N(interval/4+1)):
 			case <-ctx.Done():
 			}
 		}
@@ -159,7 +162,7 @@ func (r route) adopt(ctx context.Context, m marker, force bool) (*sender, error)
 	}
 
 	s := r.newSender(r.store, marker{origin: m.origin, Observed: m.Observed, ParkedSince: m.ParkedSince, Pending: m.Pending}, epoch)
-	s.run, s.adopted, s.outbox.obsolete = run, true, []string{m.key}
+	s.run, s.adopted, s.inherited, s.outbox.obsolete = run, true, m.key, []string{m.key}
 	if !force {
 		if s.schedule.parkedSince = m.ParkedSince; s.schedule.expired() {
 			s.schedule.next = time.Now().Add(parkedFor) // only to see if its thread is still there
