@@ -120,9 +120,13 @@ func (in Input) prepared(agent *Agent) (*Input, error) {
 	if in.Spent.Steps < 0 || in.Spent.Time < 0 {
 		return nil, invalidInput("what is spent cannot be negative")
 	}
-	for i, m := range slices.Concat(in.Earlier, in.Messages) {
-		if err := checkMessage(m); err != nil {
-			return nil, invalidInput("message %d: %v", i, err)
+	n := 0
+	for _, messages := range [][]llm.Message{in.Earlier, in.Messages} {
+		for _, m := range messages {
+			if err := checkMessage(m); err != nil {
+				return nil, invalidInput("message %d: %v", n, err)
+			}
+			n++
 		}
 	}
 	for i := range in.Resume {

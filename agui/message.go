@@ -115,14 +115,14 @@ func (c *Content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	case '{':
 		return json.UnmarshalDecode(dec, &c.Object)
 	}
-	token, err := dec.ReadToken()
+	value, err := dec.ReadValue()
 	if err != nil {
 		return err
 	}
-	if token.Kind() != '"' {
+	if value.Kind() != '"' {
 		return errors.New("content must be a string or a list of parts")
 	}
-	c.Text = token.String()
+	c.Text = jsonx.Unquote(value)
 	return nil
 }
 

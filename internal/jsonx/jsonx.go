@@ -26,6 +26,16 @@ func AppendString(dst []byte, s string) []byte {
 	return dst
 }
 
+// Unquote returns the text of a JSON string that a decoder has accepted. It
+// allocates only the result.
+func Unquote(quoted jsontext.Value) string {
+	scratch := NewBuffer()
+	defer Recycle(scratch)
+	scratch.Grow(len(quoted))
+	text, _ := jsontext.AppendUnquote(scratch.AvailableBuffer(), quoted) // as in AppendString
+	return string(text)
+}
+
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // NewBuffer returns an empty buffer. A conversation passes through several on
