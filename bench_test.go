@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/freshettest"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/store/sqlite"
@@ -93,7 +94,8 @@ func BenchmarkLongThread(b *testing.B) {
 	}
 }
 
-// BenchmarkTokenDepth streams 10,000 tokens from an agent or its descendant.
+// BenchmarkTokenDepth streams 10,000 tokens from an agent or its descendant, and
+// times them from the start of the run to the end of their message, encoding included.
 func BenchmarkTokenDepth(b *testing.B) {
 	const tokens = 10000
 	for _, depth := range []int{0, 3} {
@@ -103,12 +105,34 @@ func BenchmarkTokenDepth(b *testing.B) {
 				agent = &freshet.Agent{Name: "a", Agents: []*freshet.Agent{agent}, Model: callsThenSays("Done.", llm.ToolCall{Name: "a", Arguments: `{"task":"Go"}`})}
 			}
 			rt := freshet.New(&freshet.Options{Store: thread.NewNone()})
+			var streaming time.Duration
 			for b.Loop() {
-				runToEnd(b, rt, agent, freshet.Input{Prompt: "Go"})
+				streaming += timeFirstMessage(b, rt, agent)
 			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*tokens), "ns/token")
+			b.ReportMetric(float64(streaming.Nanoseconds())/float64(b.N*tokens), "ns/token")
 		})
 	}
+}
+
+func timeFirstMessage(b *testing.B, rt *freshet.Runtime, agent *freshet.Agent) (took time.Duration) {
+	began := time.Now()
+	run, err := rt.Start(b.Context(), agent, freshet.Input{Prompt: "Go"})
+	if err != nil {
+		b.Fatal(err)
+	}
+	var encoded []byte
+	for event, err := range run.Events(b.Context()) {
+		if err != nil {
+			b.Fatal(err)
+		}
+		if encoded, err = event.AppendJSON(encoded[:0]); err != nil {
+			b.Fatal(err)
+		}
+		if event.Type == agui.TextMessageEnd && took == 0 {
+			took = time.Since(began)
+		}
+	}
+	return took
 }
 
 // BenchmarkParallelTools is a whole run on SQLite with eight calls of 100 ms.

@@ -28,7 +28,14 @@ func Address(media *llm.Media) string {
 	if len(media.Data) == 0 {
 		return media.URL
 	}
-	return "data:" + media.MIMEType + ";base64," + base64.StdEncoding.EncodeToString(media.Data)
+	prefix := "data:" + media.MIMEType + ";base64,"
+	var address strings.Builder // so that megabytes are allocated once, not three times
+	address.Grow(len(prefix) + base64.StdEncoding.EncodedLen(len(media.Data)))
+	address.WriteString(prefix)
+	encoder := base64.NewEncoder(base64.StdEncoding, &address)
+	_, _ = encoder.Write(media.Data) // a Builder takes everything
+	_ = encoder.Close()
+	return address.String()
 }
 
 // fitMedia returns an attachment as a part that can be sent, if there is one.
