@@ -67,7 +67,7 @@ type JWT struct {
 type Limits struct {
 	MaxBodyBytes      int64         `key:"maxBodyBytes" min:"1" doc:"The size of a request. Default 67108864 (64 MiB)."`
 	MaxMessages       int           `key:"maxMessages" min:"1" doc:"The messages in a request. Default 50000."`
-	MaxRuns           int           `key:"maxRuns" min:"1" doc:"The runs going on at once, and as many rejoined streams. Default 10000."`
+	MaxRuns           int           `key:"maxRuns" min:"1" doc:"The runs going on at once. Open requests may be twice as many, plus 100. Default 10000."`
 	MaxRunsPerCaller  int           `key:"maxRunsPerCaller" min:"1" doc:"The same, for one key or user. Default 5000."`
 	RequestsPerSecond int           `key:"requestsPerSecond" min:"1" doc:"The requests of one key or user. Default 10000."`
 	HeaderTimeout     time.Duration `key:"headerTimeout" doc:"How long a client may take to send its headers. Default 10s."`

@@ -74,7 +74,7 @@ func (f *runFlags) run(cmd *cobra.Command, s *settings, args []string) error {
 		show = session.webhooks.before(ctx, show)
 	}
 	result, err := session.converse(ctx, in, show)
-	if err == nil && f.format == "text" {
+	if err == nil && strings.EqualFold(f.format, "text") {
 		explainWaiting(cmd.ErrOrStderr(), result)
 	}
 	return err
