@@ -193,7 +193,7 @@ func (in *Input) fingerprint() string {
 	if in.IdempotencyKey == "" {
 		return ""
 	}
-	data, _ := json.Marshal([]any{in.Prompt, in.Attachments, in.Fields, in.Messages, in.ToolResults, in.Resume, in.State, in.Tools, in.Context}, jsonx.Lenient, json.Deterministic(true)) // what cannot be encoded fails when it is stored
+	data, _ := json.Marshal([]any{in.Prompt, in.Attachments, in.Fields, in.Messages, in.Earlier, in.ToolResults, in.Resume, in.State, in.Tools, in.Context}, jsonx.Lenient, json.Deterministic(true)) // what cannot be encoded fails when it is stored
 	return digest(string(data))
 }
 

@@ -224,9 +224,12 @@ func TestIdempotencyKey(t *testing.T) {
 				equal(t, again.ThreadID+again.ID, first.ThreadID+first.ID)
 				equal(t, wait(t, again, freshet.FinishStop).Output, "once")
 			}
-			in.Prompt = "twice"
-			if _, err := start(f.rt, in); !errors.Is(err, freshet.ErrKeyReused) {
-				t.Errorf("got %v", err)
+			otherPrompt, otherHistory := in, in
+			otherPrompt.Prompt, otherHistory.Earlier = "twice", []llm.Message{llm.Text(llm.User, "before")}
+			for _, other := range []freshet.Input{otherPrompt, otherHistory} {
+				if _, err := start(f.rt, other); !errors.Is(err, freshet.ErrKeyReused) {
+					t.Errorf("got %v", err)
+				}
 			}
 		}
 		equal(t, len(f.thread().Runs), 1)
