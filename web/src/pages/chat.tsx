@@ -1,5 +1,5 @@
 import { Bot, MessageSquareOff, PanelRight, Trash2 } from "lucide-preact";
-import { useEffect, useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo } from "preact/hooks";
 import { agents, findAgent, threadChanges } from "../api/catalog";
 import { messageOf, request, threadPath } from "../api/http";
 import { Composer } from "../chat/composer";
@@ -66,7 +66,8 @@ function Chat({ session, fresh }: { session: Session; fresh: boolean }) {
   const blank = questions.length === 0 && session.runs.value.length === 0;
   const heardRun = session.heardRun.value;
 
-  useEffect(() => {
+  // Before the paint, so that a reload finds the thread as soon as any of it shows.
+  useLayoutEffect(() => {
     selectedRun.value = undefined;
     if (fresh && heardRun) location.hash = threadLink(session.thread);
   }, [heardRun]);
