@@ -51,7 +51,8 @@ func runCommand(s *settings) *cobra.Command {
 
 func (f *runFlags) run(cmd *cobra.Command, s *settings, args []string) error {
 	ctx := cmd.Context()
-	show := formats[strings.ToLower(f.format)]
+	formatName := strings.ToLower(f.format)
+	show := formats[formatName]
 	if show == nil {
 		return usagef("--format is %q, but must be text, json, events or fields", f.format)
 	}
@@ -70,11 +71,11 @@ func (f *runFlags) run(cmd *cobra.Command, s *settings, args []string) error {
 		}
 	}
 
-	if strings.EqualFold(f.format, "json") {
+	if formatName == "json" {
 		show = session.webhooks.before(ctx, show)
 	}
 	result, err := session.converse(ctx, in, show)
-	if err == nil && strings.EqualFold(f.format, "text") {
+	if err == nil && formatName == "text" {
 		explainWaiting(cmd.ErrOrStderr(), result)
 	}
 	return err
