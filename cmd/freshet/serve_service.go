@@ -14,6 +14,7 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/config"
+	"github.com/freshet-run/freshet/internal/socket"
 	"github.com/freshet-run/freshet/server"
 	"github.com/freshet-run/freshet/telemetry/metrics"
 	"github.com/freshet-run/freshet/webhook"
@@ -82,7 +83,7 @@ func (s *service) run(ctx context.Context, drainTimeout time.Duration) error {
 		group.Go(func() { s.recoverInline(ctx) })
 	}
 	group.Go(func() {
-		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.http.Serve(socket.Listener(s.listener)); !errors.Is(err, http.ErrServerClosed) {
 			failure = err
 		}
 		stop()

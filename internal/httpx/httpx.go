@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/freshet-run/freshet/internal/socket"
 )
 
 // WriteBufferSize is the most that [Transport] sends in one write, headers
@@ -18,7 +20,7 @@ const WriteBufferSize = 2 << 10
 // sets no limit on the wait for an answer: that is for the caller's context.
 var Transport http.RoundTripper = &http.Transport{
 	Proxy:               http.ProxyFromEnvironment,
-	DialContext:         (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+	DialContext:         socket.Dial(&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}),
 	TLSHandshakeTimeout: 10 * time.Second,
 	ForceAttemptHTTP2:   true,
 	// Without pings, a dead connection would hold all of its streams silent.
@@ -27,7 +29,7 @@ var Transport http.RoundTripper = &http.Transport{
 	MaxIdleConnsPerHost:    4096,
 	IdleConnTimeout:        90 * time.Second,
 	MaxResponseHeaderBytes: 1 << 20,
-	ReadBufferSize:         4 << 10,
+	ReadBufferSize:         socket.BufferSize,
 	WriteBufferSize:        WriteBufferSize,
 }
 
