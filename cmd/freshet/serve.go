@@ -7,8 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -52,7 +50,7 @@ func serve(ctx context.Context, addr string, cfg *config.Config, logger *slog.Lo
 		return err
 	}
 	defer listener.Close()
-	defer runtime.KeepAlive(heapFloor())
+	paceCollector()
 	setup, err := cfg.Open(ctx)
 	if err != nil {
 		return err
@@ -83,16 +81,6 @@ func serve(ctx context.Context, addr string, cfg *config.Config, logger *slog.Lo
 		logger.Info("serving", "agent", agent.Name, "url", service.url+"/v1/agents/"+url.PathEscape(agent.Name)+"/agui")
 	}
 	return service.run(ctx, cfg.Server.DrainTimeout)
-}
-
-// heapFloor returns memory that the collector counts and nothing touches. A
-// server's live heap is a few megabytes, so without it the collector would run
-// after every few requests that bring a long conversation.
-func heapFloor() []byte {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return nil
-	}
-	return make([]byte, 32<<20)
 }
 
 // authenticator returns nil for a server without authentication.
