@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/aside"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
@@ -43,7 +45,8 @@ func (inv *invocation) loop(prelude func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			inv.logPanic("a run panicked", p)
-			err = fmt.Errorf("the run panicked: %v", p)
+			cause, _, _ := strings.Cut(fmt.Sprint(p), "\n") // a stack may follow
+			err = fmt.Errorf("the run panicked: %s", cause)
 		}
 	}()
 	if prelude != nil {
@@ -59,7 +62,7 @@ func (inv *invocation) loop(prelude func() error) (err error) {
 		case !time.Now().Before(inv.run.deadline()):
 			return inv.run.timedOut()
 		case len(open) > 0:
-			err = inv.callTools(open)
+			aside.Do(func() { err = inv.callTools(open) })
 		case inv.steps() >= maxSteps:
 			return &RunError{FinishMaxSteps, fmt.Sprintf("agent %s reached its limit of %d steps without an answer; raise maxSteps if the task needs more", inv.agent.Name, maxSteps)}
 		default:

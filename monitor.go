@@ -95,7 +95,7 @@ func (r *runner) endWatch(lost error) {
 
 // stream makes one model call under watch. d is the draft that write adds to.
 func (inv *invocation) stream(model llm.Model, request *llm.Request, d *draft, write func(llm.Delta)) (response llm.Response, err error) {
-	ctx, watched := inv.run.watch(inv.work, inv.agent, Span{Kind: ModelSpan, Model: model.Info().Origin, Request: request})
+	ctx, watched := inv.watchModel(model, request)
 	if watched != nil {
 		defer func() {
 			outcome := Span{Err: err, FirstToken: d.began, Response: response}
@@ -104,6 +104,13 @@ func (inv *invocation) stream(model llm.Model, request *llm.Request, d *draft, w
 		}()
 	}
 	return model.Stream(ctx, request, write)
+}
+
+// watchModel keeps a span's copies out of the frame that waits for the model.
+//
+//go:noinline
+func (inv *invocation) watchModel(model llm.Model, request *llm.Request) (context.Context, *watch) {
+	return inv.run.watch(inv.work, inv.agent, Span{Kind: ModelSpan, Model: model.Info().Origin, Request: request})
 }
 
 // endingWith returns a child of ctx that also ends with other, for its cause.

@@ -1,6 +1,7 @@
 package freshet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -16,14 +17,15 @@ type output struct {
 	stalled bool // it stopped because writing timed out, which is not leaving
 }
 
+// noEvent goes with the error of a context.
+var noEvent = &agui.Event{}
+
 func (o *output) send(it item, err error) {
 	if o.stopped {
 		return
 	}
-	var event agui.Event
-	if it.event != nil {
-		event = it.materialise()
-	}
+	event := *cmp.Or(it.event, noEvent)
+	event.Delta = it.delta
 	o.stopped = !o.yield(event, err) || err != nil
 }
 

@@ -30,46 +30,50 @@ type attempt struct {
 
 // callModel gets the model's next turn into the log, through retries and
 // fallbacks. If it fails for good, the log keeps the text that there was.
-func (inv *invocation) callModel() error {
+func (inv *invocation) callModel() (err error) {
 	inv.scope.beginStep("step-" + strconv.Itoa(inv.steps()+1))
 	policy := retryPolicy{inv: inv}
-	a := &attempt{id: newID(), model: inv.currentModel()}
-	for {
-		err := inv.try(a)
-		if err == nil {
+	for a := (&attempt{id: newID(), model: inv.currentModel()}); a != nil; {
+		if err = inv.try(a); err == nil {
 			return inv.keep(a, a.response.Finish)
 		}
-		if inv.work.Err() != nil {
-			err = context.Cause(inv.work)
-		}
-		if errors.Is(err, ErrShutdown) {
-			inv.add(a.spend(false))
-			return err
-		}
-		wait, again := policy.next(err)
-		if !again {
-			return errors.Join(inv.keep(a, ""), policy.explain(err))
-		}
-
-		next := &attempt{id: newID(), model: inv.currentModel(), overflows: policy.overflows, correction: a.correction}
-		if invalid, ok := errors.AsType[*invalidReply](err); ok {
-			next.correction = invalid.correction()
-		}
-		if err := inv.commit(a.spend(true)); err != nil {
-			return err
-		}
-		if err := inv.discard(a.draft, next.id); err != nil {
-			return err
-		}
-		inv.publish(customEvent(agui.Retry, map[string]any{"message": err.Error(), "model": next.model.Info().String(), "delayMs": wait.Milliseconds()}))
-		if err := sleep(inv.work, wait); err != nil {
-			return err
-		}
-		if err := inv.checkBudget(); err != nil {
-			return err
-		}
-		a = next
+		a, err = inv.after(a, err, &policy)
 	}
+	return err
+}
+
+// after returns the attempt that follows a failed one, or else why none does.
+func (inv *invocation) after(a *attempt, err error, policy *retryPolicy) (*attempt, error) {
+	if inv.work.Err() != nil {
+		err = context.Cause(inv.work)
+	}
+	if errors.Is(err, ErrShutdown) {
+		inv.add(a.spend(false))
+		return nil, err
+	}
+	wait, again := policy.next(err)
+	if !again {
+		return nil, errors.Join(inv.keep(a, ""), policy.explain(err))
+	}
+
+	next := &attempt{id: newID(), model: inv.currentModel(), overflows: policy.overflows, correction: a.correction}
+	if invalid, ok := errors.AsType[*invalidReply](err); ok {
+		next.correction = invalid.correction()
+	}
+	if err := inv.commit(a.spend(true)); err != nil {
+		return nil, err
+	}
+	if err := inv.discard(a.draft, next.id); err != nil {
+		return nil, err
+	}
+	inv.publish(customEvent(agui.Retry, map[string]any{"message": err.Error(), "model": next.model.Info().String(), "delayMs": wait.Milliseconds()}))
+	if err := sleep(inv.work, wait); err != nil {
+		return nil, err
+	}
+	if err := inv.checkBudget(); err != nil {
+		return nil, err
+	}
+	return next, nil
 }
 
 func (inv *invocation) currentModel() llm.Model {

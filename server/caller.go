@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/internal/aside"
 	"github.com/freshet-run/freshet/provider/relay"
 )
 
@@ -72,7 +73,7 @@ func (s *server) admit(r *request, access access) error {
 
 // start begins a run for the caller, within the limits and only on a thread
 // that is theirs. Every run starts here.
-func (s *server) start(r *request, agent *freshet.Agent, in freshet.Input) (*freshet.Run, error) {
+func (s *server) start(r *request, agent *freshet.Agent, in freshet.Input) (run *freshet.Run, err error) {
 	id, release := r.caller.ID, in.Release
 	if release == nil {
 		release = func() {}
@@ -86,7 +87,8 @@ func (s *server) start(r *request, agent *freshet.Agent, in freshet.Input) (*fre
 		release()
 	}
 	in.User, in.Owner, in.Restricted, in.Header = r.caller.User, id, !r.caller.Admin, r.Header
-	return s.rt.Start(r.Context(), agent, in)
+	aside.Do(func() { run, err = s.rt.Start(r.Context(), agent, in) })
+	return run, err
 }
 
 // visible returns those of the threads that exist for the caller.

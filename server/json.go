@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/aside"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -42,7 +43,8 @@ func (s *server) readJSON(w http.ResponseWriter, r *request, v any, opts ...json
 	if err := checkShape(body); err != nil {
 		return err
 	}
-	if err := json.Unmarshal(body, v, append(opts, jsonx.Lenient)...); err != nil {
+	var err error
+	if aside.Do(func() { err = json.Unmarshal(body, v, append(opts, jsonx.Lenient)...) }); err != nil {
 		return badJSON(err)
 	}
 	return nil

@@ -16,30 +16,33 @@ import (
 )
 
 func (s *server) runAGUI(w http.ResponseWriter, r *request, agent *freshet.Agent) error {
+	run, client, err := s.startAGUI(w, r, agent)
+	if err == nil {
+		s.stream(w, r, run, client)
+	}
+	return err
+}
+
+func (s *server) startAGUI(w http.ResponseWriter, r *request, agent *freshet.Agent) (*freshet.Run, client, error) {
 	var in agui.Input
 	if err := s.readJSON(w, r, &in); err != nil {
-		return err
+		return nil, client{}, err
 	}
 	if err := s.opts.Limits.checkMessages(len(in.Messages)); err != nil {
-		return err
+		return nil, client{}, err
 	}
 	if err := in.Validate(); err != nil {
-		return problemf(http.StatusBadRequest, "%v", err)
+		return nil, client{}, problemf(http.StatusBadRequest, "%v", err)
 	}
 	messages, err := transcript.FromAGUI(in.Messages)
 	if err != nil {
-		return problemf(http.StatusBadRequest, "%v", err)
+		return nil, client{}, problemf(http.StatusBadRequest, "%v", err)
 	}
-	client := client{runID: in.RunID, legacy: in.ProtocolVersion == ""}
 	run, err := s.start(r, agent, freshet.Input{
 		Thread: in.ThreadID, RunID: in.RunID, Messages: messages, Tools: in.Tools, Context: in.Context,
 		Resume: in.Resume, State: in.State, Attended: true,
 	})
-	if err != nil {
-		return err
-	}
-	s.stream(w, r, run, client)
-	return nil
+	return run, client{runID: in.RunID, legacy: in.ProtocolVersion == ""}, err
 }
 
 type runRequest struct {

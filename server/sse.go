@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/aside"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -37,7 +39,7 @@ type client struct {
 // An eventStream writes Server-Sent Events. It writes once for all the events
 // that are ready, and so never later than it could.
 type eventStream struct {
-	buf []byte
+	buf *bytes.Buffer // nil while there is nothing to write
 	err error
 
 	mu      sync.Mutex // orders writes with the keep-alive timer's
@@ -45,6 +47,7 @@ type eventStream struct {
 	control *http.ResponseController
 	ticker  *time.Timer
 	quiet   bool // nothing was written since the last tick
+	begun   bool
 	closed  bool
 }
 
@@ -71,11 +74,7 @@ func (s *server) stream(w http.ResponseWriter, r *request, run *freshet.Run, cli
 			fallthrough
 		case agui.RunError:
 			if _, failed := errors.AsType[*freshet.RunError](failure); client.wantsResult && (failed || failure == nil) {
-				if client.settle != nil {
-					_ = out.flush() // no token waits for a webhook
-					client.settle()
-				}
-				err = out.addResult(r.Context(), run, view)
+				err = out.addResult(r.Context(), run, view, client.settle)
 			}
 			if s.mounted && view != nil && event.Type == agui.RunError { // no route there shows an admin why
 				s.opts.Logger.Warn("a run failed", "thread", run.ThreadID, "run", run.ID, "error", event.Message)
@@ -95,19 +94,25 @@ func (s *server) stream(w http.ResponseWriter, r *request, run *freshet.Run, cli
 }
 
 func (s *eventStream) add(event *agui.Event) error {
-	buf, err := event.AppendJSON(append(s.buf, "data: "...))
+	if s.buf == nil {
+		s.buf = jsonx.NewBuffer()
+	}
+	data, err := event.AppendJSON(append(s.buf.AvailableBuffer(), "data: "...))
 	if err != nil {
 		return err
 	}
-	buf = append(buf, "\n\n"...)
-	if s.buf = buf; len(s.buf) >= flushBytes {
+	if s.buf.Write(append(data, "\n\n"...)); s.buf.Len() >= flushBytes {
 		_ = s.flush() // Batched hears of a failure at its next flush
 	}
 	return nil
 }
 
 // addResult adds the result of a run that has ended.
-func (s *eventStream) addResult(ctx context.Context, run *freshet.Run, view *view) error {
+func (s *eventStream) addResult(ctx context.Context, run *freshet.Run, view *view, settle func()) error {
+	if settle != nil {
+		_ = s.flush() // no token waits for a webhook
+		settle()
+	}
 	result, _ := run.Wait(ctx)
 	if result == nil {
 		return nil // the client or the store has gone, and the final event still tells the ending
@@ -122,16 +127,21 @@ func (s *eventStream) addResult(ctx context.Context, run *freshet.Run, view *vie
 func (s *eventStream) flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.err == nil && len(s.buf) > 0 {
-		s.err, s.quiet = s.write(s.buf), false
+	if s.buf == nil {
+		return s.err
 	}
-	if s.buf = s.buf[:0]; cap(s.buf) > 2*flushBytes {
-		s.buf = nil // a snapshot's worth
+	if s.err == nil {
+		s.err, s.quiet = s.write(s.buf.Bytes()), false
 	}
+	jsonx.Recycle(s.buf)
+	s.buf = nil
 	return s.err
 }
 
 func (s *eventStream) write(data []byte) error {
+	if !s.begun {
+		return s.begin(data)
+	}
 	if _, err := s.w.Write(data); err != nil {
 		return err
 	}
@@ -140,6 +150,13 @@ func (s *eventStream) write(data []byte) error {
 		return err
 	}
 	return nil
+}
+
+// begin is the write that sends the header too, which takes net/http a deep stack.
+func (s *eventStream) begin(data []byte) (err error) {
+	s.begun = true
+	aside.Do(func() { err = s.write(data) })
+	return err
 }
 
 // tick keeps a quiet stream open. It also moves the write deadline on, which
@@ -164,5 +181,8 @@ func (s *eventStream) close() {
 	defer s.mu.Unlock()
 	s.closed = true
 	s.ticker.Stop()
-	_, _ = s.w.Write(s.buf)
+	if s.buf != nil {
+		_, _ = s.buf.WriteTo(s.w)
+		jsonx.Recycle(s.buf)
+	}
 }

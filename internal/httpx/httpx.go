@@ -12,10 +12,6 @@ import (
 	"github.com/freshet-run/freshet/internal/socket"
 )
 
-// WriteBufferSize is the most that [Transport] sends in one write, headers
-// included. Each open stream keeps a buffer of this size.
-const WriteBufferSize = 2 << 10
-
 // Transport carries the requests of providers, HTTP tools and webhooks. It
 // sets no limit on the wait for an answer: that is for the caller's context.
 var Transport http.RoundTripper = &http.Transport{
@@ -30,7 +26,7 @@ var Transport http.RoundTripper = &http.Transport{
 	IdleConnTimeout:        90 * time.Second,
 	MaxResponseHeaderBytes: 1 << 20,
 	ReadBufferSize:         socket.BufferSize,
-	WriteBufferSize:        WriteBufferSize,
+	WriteBufferSize:        1 << 10, // for the headers; each open stream keeps one
 }
 
 // maxWait keeps an absurd wait from overflowing a Duration.

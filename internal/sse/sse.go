@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 )
 
@@ -45,8 +46,9 @@ type Reader struct {
 	afterCR    bool
 	afterFirst bool
 
-	event Event
-	stray []byte
+	event    Event
+	borrowed bool // its data lies in buf
+	stray    []byte
 }
 
 // NewReader returns a Reader of events of up to limit bytes.
@@ -59,10 +61,7 @@ func (r *Reader) Stray() []byte { return r.stray }
 
 // Next returns the next event that has data, or [io.EOF] after the last.
 func (r *Reader) Next() (Event, error) {
-	if cap(r.event.Data) > smallSize && r.start == len(r.buf) {
-		r.event.Data = nil
-	}
-	r.event = Event{Name: r.event.Name[:0], Data: r.event.Data[:0]}
+	r.event, r.borrowed = Event{Name: r.event.Name[:0]}, false
 	for {
 		line, err := r.line()
 		if len(line) > 0 {
@@ -87,10 +86,11 @@ func (r *Reader) field(line []byte) {
 	value = bytes.TrimPrefix(value, []byte(" "))
 	switch string(name) {
 	case "data":
-		if len(r.event.Data) > 0 {
-			r.event.Data = append(r.event.Data, '\n')
+		if r.borrowed = len(r.event.Data) == 0; r.borrowed {
+			r.event.Data = slices.Clip(value)
+		} else {
+			r.event.Data = append(append(r.event.Data, '\n'), value...)
 		}
-		r.event.Data = append(r.event.Data, value...)
 	case "event":
 		r.event.Name = append(r.event.Name[:0], value...)
 	case "", "id", "retry":
@@ -146,6 +146,9 @@ func lineEnd(b []byte) int {
 // fill moves the unread bytes to the front of a buffer that suits the pace of
 // the stream, and reads once.
 func (r *Reader) fill() {
+	if r.borrowed {
+		r.event.Data, r.borrowed = bytes.Clone(r.event.Data), false
+	}
 	unread := r.buf[r.start:]
 	switch {
 	case len(unread) > largeSize/2:

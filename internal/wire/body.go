@@ -8,7 +8,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/freshet-run/freshet/internal/httpx"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -22,11 +21,6 @@ func setBody(request *http.Request, v any) (release func(), err error) {
 	}
 	request.ContentLength = int64(b.buffer.Len())
 	request.GetBody = b.open
-	if b.buffer.Len() < httpx.WriteBufferSize {
-		// net/http sends headers and body in one write only for a reader that it knows.
-		small := bytes.Clone(b.buffer.Bytes())
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(small)), nil }
-	}
 	request.Body, err = request.GetBody()
 	return b.release, err
 }

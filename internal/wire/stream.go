@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/aside"
 	"github.com/freshet-run/freshet/internal/httpx"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/internal/sse"
@@ -60,39 +61,24 @@ func (m *model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.D
 }
 
 // exchange sends one request and reads what comes back.
-func (m *model) exchange(ctx context.Context, draft *Draft, reply *Reply) error {
+func (m *model) exchange(ctx context.Context, draft *Draft, reply *Reply) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	request := (&http.Request{Method: http.MethodPost, URL: m.url, Host: m.url.Host}).WithContext(ctx)
-	release, err := setBody(request, m.format.Request(draft))
-	if err != nil {
-		return fmt.Errorf("the request cannot be written as JSON; check the tools' schemas: %w", err)
+	var request *http.Request
+	var release func()
+	if aside.Do(func() { request, release, err = m.newRequest(ctx, draft) }); err != nil {
+		return err
 	}
-	request.Header = draft.header
-
 	watch := startWatch(m.stall, cancel)
 	defer watch.stop()
 	response, err := m.client.Do(request)
 	release()
 	if err != nil {
-		if watch.expired() {
-			return m.stalled()
-		}
-		return &failure{
-			verdict: &llm.Error{Retryable: !httpx.Lasting(err)},
-			message: fmt.Sprintf("cannot reach %s: %s; check that the server is running and that the provider's baseURL is right",
-				httpx.Display(m.url), httpx.Explain(err)),
-		}
+		return m.unreachable(watch, err)
 	}
 	defer response.Body.Close()
-	watch.source = response.Body
-
-	if response.StatusCode/100 != 2 {
-		watch.endWithin(min(m.stall, errorWait))
-		body, _ := io.ReadAll(io.LimitReader(watch, maxErrorBytes)) // the status alone says enough
-		refusal := readFailure(body)
-		refusal.status, refusal.header = response.StatusCode, response.Header
-		return refusal
+	if watch.source = response.Body; response.StatusCode/100 != 2 {
+		return m.refusal(watch, response)
 	}
 	if err := m.read(watch, reply); err != nil {
 		return err
@@ -104,52 +90,89 @@ func (m *model) exchange(ctx context.Context, draft *Draft, reply *Reply) error 
 	return reply.settle()
 }
 
+// newRequest's caller calls release when the response has begun.
+func (m *model) newRequest(ctx context.Context, draft *Draft) (_ *http.Request, release func(), err error) {
+	request := (&http.Request{Method: http.MethodPost, URL: m.url, Host: m.url.Host}).WithContext(ctx)
+	if release, err = setBody(request, m.format.Request(draft)); err != nil {
+		return nil, nil, fmt.Errorf("the request cannot be written as JSON; check the tools' schemas: %w", err)
+	}
+	request.Header = draft.header
+	return request, release, nil
+}
+
+func (m *model) unreachable(watch *watch, err error) error {
+	if watch.expired() {
+		return m.stalled()
+	}
+	return &failure{
+		verdict: &llm.Error{Retryable: !httpx.Lasting(err)},
+		message: fmt.Sprintf("cannot reach %s: %s; check that the server is running and that the provider's baseURL is right",
+			httpx.Display(m.url), httpx.Explain(err)),
+	}
+}
+
+func (m *model) refusal(watch *watch, response *http.Response) error {
+	watch.endWithin(min(m.stall, errorWait))
+	body, _ := io.ReadAll(io.LimitReader(watch, maxErrorBytes)) // the status alone says enough
+	refusal := readFailure(body)
+	refusal.status, refusal.header = response.StatusCode, response.Header
+	return refusal
+}
+
 // read gives the body's events to the format's decoder until the reply ends.
 func (m *model) read(body *watch, reply *Reply) error {
 	events := sse.NewReader(body, maxReplyBytes)
 	defer events.Close()
 	decode := m.format.Decoder(reply)
 	for !reply.ended {
-		finished := reply.Finish != ""
-		if finished && reply.Usage == (llm.Usage{}) {
+		if reply.Finish != "" && reply.Usage == (llm.Usage{}) {
 			body.endWithin(min(m.stall, usageWait))
-		} else if finished {
+		} else if reply.Finish != "" {
 			body.endWithin(min(m.stall, endingWait))
 		}
 		event, err := events.Next()
-		switch {
-		case err == nil:
-		case errors.Is(err, sse.ErrTooLong):
-			return errTooLarge
-		case errors.Is(err, io.EOF), finished && body.expired():
-			return m.readStray(bytes.TrimSpace(events.Stray()), decode, reply)
-		case body.expired():
-			return m.stalled()
-		default:
-			if stray := readFailure(events.Stray()); stray.isJSON {
-				return stray
-			}
-			return Mishap("the reply was cut off: " + httpx.Explain(err))
-		}
-
-		err = decode(event.Data)
-		if string(event.Name) == "error" {
-			return readFailure(event.Data)
-		}
 		if err != nil {
-			if _, ok := errors.AsType[*failure](err); ok {
-				return err
-			}
-			// Proxies send "ping" and the like. Only what starts as an event can be a broken one.
-			if bytes.HasPrefix(bytes.TrimSpace(event.Data), []byte("{")) {
-				return Mishap("the reply was cut off or garbled: " + err.Error())
-			}
+			return m.readEnd(err, body, events.Stray(), decode, reply)
+		}
+		if err := decodeEvent(event, decode); err != nil {
+			return err
 		}
 		if reply.tooLarge() {
 			return errTooLarge
 		}
 	}
 	return nil
+}
+
+func decodeEvent(event sse.Event, decode func([]byte) error) error {
+	err := decode(event.Data)
+	if string(event.Name) == "error" {
+		return readFailure(event.Data)
+	}
+	if _, known := errors.AsType[*failure](err); known || err == nil {
+		return err
+	}
+	// Proxies send "ping" and the like. Only what starts as an event can be a broken one.
+	if bytes.HasPrefix(bytes.TrimSpace(event.Data), []byte("{")) {
+		return Mishap("the reply was cut off or garbled: " + err.Error())
+	}
+	return nil
+}
+
+// readEnd judges a body that gave err before the reply's last event.
+func (m *model) readEnd(err error, body *watch, stray []byte, decode func([]byte) error, reply *Reply) error {
+	switch {
+	case errors.Is(err, sse.ErrTooLong):
+		return errTooLarge
+	case errors.Is(err, io.EOF), reply.Finish != "" && body.expired():
+		return m.readStray(bytes.TrimSpace(stray), decode, reply)
+	case body.expired():
+		return m.stalled()
+	}
+	if failure := readFailure(stray); failure.isJSON {
+		return failure
+	}
+	return Mishap("the reply was cut off: " + httpx.Explain(err))
 }
 
 // readStray judges a body that has ended by what it held besides events: an
