@@ -5,17 +5,18 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 )
 
 // paceCollector has garbage collected when there is 32 MiB of it, or an eighth
 // as much as is live if that is more. Go's default, as much as is live, suits
 // neither a small server, which would collect after every few requests, nor one
 // with thousands of open streams, whose memory it would double.
-func paceCollector() {
+var paceCollector = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		pace(make([]byte, 32<<20))
 	}
-}
+})
 
 // pace allows as much garbage as the ballast is large, after each collection.
 // The ballast counts as live and is never touched. Without it a small heap would
