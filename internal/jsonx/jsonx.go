@@ -3,9 +3,7 @@ package jsonx
 
 import (
 	"bytes"
-	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,38 +25,6 @@ func AppendString(dst []byte, s string) []byte {
 	dst, _ = jsontext.AppendQuote(dst, s) // the only error is invalid UTF-8, which it has replaced
 	return dst
 }
-
-// Unquote returns the text of a JSON string that a decoder has accepted. It is
-// for long texts, which it copies from one escape to the next, where jsontext
-// would check each byte again.
-func Unquote(quoted jsontext.Value) string {
-	rest := quoted[1 : len(quoted)-1]
-	var text strings.Builder
-	text.Grow(len(rest))
-	for valid := utf8.Valid(rest); valid; {
-		i := bytes.IndexByte(rest, '\\')
-		if i < 0 {
-			text.Write(rest)
-			return text.String()
-		}
-		c := unescaped[rest[i+1]]
-		if c == 0 {
-			break
-		}
-		text.Write(rest[:i])
-		text.WriteByte(c)
-		rest = rest[i+2:]
-	}
-	// \u and broken characters are left to jsontext.
-	scratch := NewBuffer()
-	defer Recycle(scratch)
-	scratch.Grow(len(quoted))
-	whole, _ := jsontext.AppendUnquote(scratch.AvailableBuffer(), quoted) // as in AppendString
-	text.Write(whole[text.Len():])
-	return text.String()
-}
-
-var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 

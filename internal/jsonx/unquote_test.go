@@ -11,7 +11,7 @@ import (
 func FuzzUnquoteAgreesWithUnmarshal(f *testing.F) {
 	for _, seed := range []string{
 		``, `plain`, `\"\\\/\b\f\n\r\t`, `ends in \\`, `\\u0041`, `Zürich\n東京 🙂`,
-		`a\nb \u00fc\ud83d\ude42 \"c`, `half \ud83d\n`, `\u0000`, "a\\n\xff\xe6\x9d\\tb",
+		`a\nb \u00fc\ud83d\ude42 \"c`, `half \ud83d\n`, `\u0000`, `\ude42\ud83d\ud83d\ude42\ud83d\u0041`, "a\\n\xff\xe6\x9d\\tb",
 	} {
 		f.Add(seed)
 	}
