@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/internal/jsonx"
@@ -51,8 +52,7 @@ func (c *checker) item(f *Field, v jsontext.Value, path string) (jsontext.Value,
 	case len(f.Fields) > 0 && kind == '{':
 		return c.object(f.Fields, v, path+".")
 	case f.Type == JSON, f.Type == Object && kind == '{':
-		v = v.Clone()
-		ok = v.Format(jsonx.Lenient) == nil
+		v, ok = compact(v)
 	case f.Type == Object, kind == 'n':
 	case c.lenient || hasKind(f.Type, kind):
 		v, ok = c.scalar(f, unquote(v))
@@ -61,6 +61,13 @@ func (c *checker) item(f *Field, v jsontext.Value, path string) (jsontext.Value,
 		return nil, mustBe(path, f.itemForm())
 	}
 	return v, nil
+}
+
+// compact returns a copy of v without white space, and whether v is valid.
+func compact(v jsontext.Value) (jsontext.Value, bool) {
+	out := bytes.NewBuffer(make([]byte, 0, len(v)))
+	err := json.MarshalWrite(out, v, jsonx.Lenient)
+	return out.Bytes(), err == nil
 }
 
 func hasKind(t Type, kind jsontext.Kind) bool {

@@ -3,6 +3,7 @@ package signature
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -199,6 +200,9 @@ func (l *listSink) keep(item jsontext.Value, err error) {
 		return
 	}
 	l.count++
+	if need := len(item) + len(",]"); cap(l.items)-len(l.items) < need {
+		l.items = slices.Grow(l.items, len(l.items)+need) // as in grow
+	}
 	l.items = append(append(l.items, ','), item...)
 	one := append(append(append(make([]byte, 0, len(item)+2), '['), item...), ']')
 	l.parser.send(Delta{Field: l.slot.Field, Value: one})

@@ -180,7 +180,9 @@ func (p *Parser) asObject(text string) map[string]jsontext.Value {
 func (p *Parser) replay(s *slot, text string) {
 	p.wrapper = fence{}
 	p.begin(label{slot: s})
-	p.scan(text + "\n")
+	p.expect(len(text) + 1)
+	p.scan(text)
+	p.scan("\n")
 	p.finish()
 }
 

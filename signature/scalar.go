@@ -42,7 +42,7 @@ func (c *checker) scalar(f *Field, text string) (jsontext.Value, bool) {
 	case DateRange, DateTimeRange:
 		return c.timeRange(f.Type, text)
 	}
-	return jsonx.AppendString(nil, text), ok
+	return jsonx.AppendString(make([]byte, 0, len(text)+len(text)/8+2), text), ok // with room for escapes
 }
 
 var booleans = map[string]bool{"true": true, "yes": true, "false": false, "no": false}

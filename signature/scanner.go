@@ -121,6 +121,7 @@ func (p *Parser) head(text string) (n int, wait bool) {
 		}
 		if l, ok := c.label(p.slots); ok && !c.undecided() && p.accepts(l) {
 			p.begin(l)
+			p.expect(len(text) / len(p.slots)) // its share of a reply that came whole
 			return c.at, false
 		}
 	}
@@ -183,6 +184,13 @@ func (p *Parser) begin(l label) {
 		p.sink = &valueSink{parser: p, slot: s}
 	}
 	s.seen = true
+}
+
+// expect makes room for that much of the field that has begun, if it is a text.
+func (p *Parser) expect(size int) {
+	if t, ok := p.sink.(*textSink); ok {
+		t.text.Grow(size)
+	}
 }
 
 func (p *Parser) end() {

@@ -2,6 +2,7 @@ package signature
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -117,6 +118,7 @@ func sentences(texts []string) string {
 type object []byte
 
 func (o *object) add(name string, value jsontext.Value) {
+	*o = slices.Grow(*o, len(name)+len(value)+len(`,"":}`))
 	*o = append(append(jsonx.AppendString(append(*o, ','), name), ':'), value...)
 }
 
