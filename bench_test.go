@@ -94,45 +94,55 @@ func BenchmarkLongThread(b *testing.B) {
 	}
 }
 
-// BenchmarkTokenDepth streams 10,000 tokens from an agent or its descendant, and
-// times them from the start of the run to the end of their message, encoding included.
+// A timedModel times its deltas until a listener has had the last of them.
+type timedModel struct {
+	llm.Model
+	heard chan struct{}
+	took  time.Duration
+}
+
+func (m *timedModel) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.Delta)) (llm.Response, error) {
+	began := time.Now()
+	response, err := m.Model.Stream(ctx, req, onDelta)
+	<-m.heard
+	m.took += time.Since(began)
+	return response, err
+}
+
+// BenchmarkTokenDepth streams 10,000 tokens from an agent or its descendant.
+// ns/token is their way from the model to a listener, encoding included. ns/op
+// is the whole run, with the other agents' turns and the answer's way back up.
 func BenchmarkTokenDepth(b *testing.B) {
 	const tokens = 10000
 	for _, depth := range []int{0, 3} {
 		b.Run(fmt.Sprint(depth), func(b *testing.B) {
-			agent := &freshet.Agent{Name: "a", Model: callsThenSays(strings.Repeat("word ", tokens)), Memory: freshet.Memory{MaxContextTokens: 1e6}}
+			model := &timedModel{Model: callsThenSays(strings.Repeat("word ", tokens)), heard: make(chan struct{})}
+			agent := &freshet.Agent{Name: "a", Model: model, Memory: freshet.Memory{MaxContextTokens: 1e6}}
 			for range depth {
 				agent = &freshet.Agent{Name: "a", Agents: []*freshet.Agent{agent}, Model: callsThenSays("Done.", llm.ToolCall{Name: "a", Arguments: `{"task":"Go"}`})}
 			}
 			rt := freshet.New(&freshet.Options{Store: thread.NewNone()})
-			var streaming time.Duration
+			var encoded []byte
 			for b.Loop() {
-				streaming += timeFirstMessage(b, rt, agent)
+				run, err := rt.Start(b.Context(), agent, freshet.Input{Prompt: "Go"})
+				if err != nil {
+					b.Fatal(err)
+				}
+				left := tokens
+				for event, failure := range run.Events(b.Context()) {
+					if encoded, err = event.AppendJSON(encoded[:0]); err != nil || failure != nil {
+						b.Fatal(err, failure)
+					}
+					if event.Type == agui.TextMessageContent {
+						if left--; left == 0 {
+							model.heard <- struct{}{}
+						}
+					}
+				}
 			}
-			b.ReportMetric(float64(streaming.Nanoseconds())/float64(b.N*tokens), "ns/token")
+			b.ReportMetric(float64(model.took.Nanoseconds())/float64(b.N*tokens), "ns/token")
 		})
 	}
-}
-
-func timeFirstMessage(b *testing.B, rt *freshet.Runtime, agent *freshet.Agent) (took time.Duration) {
-	began := time.Now()
-	run, err := rt.Start(b.Context(), agent, freshet.Input{Prompt: "Go"})
-	if err != nil {
-		b.Fatal(err)
-	}
-	var encoded []byte
-	for event, err := range run.Events(b.Context()) {
-		if err != nil {
-			b.Fatal(err)
-		}
-		if encoded, err = event.AppendJSON(encoded[:0]); err != nil {
-			b.Fatal(err)
-		}
-		if event.Type == agui.TextMessageEnd && took == 0 {
-			took = time.Since(began)
-		}
-	}
-	return took
 }
 
 // BenchmarkParallelTools is a whole run on SQLite with eight calls of 100 ms.

@@ -52,7 +52,7 @@ func (d *draft) isEmpty() bool {
 	return d.text.Len() == 0 && d.reasoning.Len() == 0 && len(d.calls) == 0
 }
 
-func (d *draft) write(delta llm.Delta) {
+func (d *draft) write(delta *llm.Delta) {
 	switch {
 	case delta.Type == llm.CallPart:
 		d.writeCall(delta)
@@ -76,7 +76,7 @@ func (d *draft) write(delta llm.Delta) {
 	}
 }
 
-func (d *draft) writeCall(delta llm.Delta) {
+func (d *draft) writeCall(delta *llm.Delta) {
 	if delta.Call == len(d.calls) {
 		d.closeMessage()
 		call := &draftCall{id: delta.ID, name: delta.Name}
@@ -189,15 +189,15 @@ func (d *draft) item() thread.Item {
 }
 
 // replay writes finished parts as the deltas that would have made them.
-func replay(parts []llm.Part, write func(llm.Delta)) {
+func (d *draft) replay(parts []llm.Part) {
 	calls := 0
 	for _, part := range parts {
 		switch part.Type {
 		case llm.CallPart:
-			write(llm.Delta{Type: llm.CallPart, Call: calls, ID: part.Call.ID, Name: part.Call.Name, Text: part.Call.Arguments})
+			d.write(&llm.Delta{Type: llm.CallPart, Call: calls, ID: part.Call.ID, Name: part.Call.Name, Text: part.Call.Arguments})
 			calls++
 		case llm.TextPart, llm.ReasoningPart:
-			write(llm.Delta{Type: part.Type, Text: part.Text})
+			d.write(&llm.Delta{Type: part.Type, Text: part.Text})
 		}
 	}
 }

@@ -91,7 +91,7 @@ func emitRecord(record thread.Record, emit func(item)) {
 	if turn.Typed {
 		d.parse = func(string) {}
 	}
-	replay(turn.Message.Parts, d.write)
+	d.replay(turn.Message.Parts)
 
 	var output map[string]jsontext.Value
 	_ = jsonx.Unmarshal(turn.Output, &output) // most turns have none

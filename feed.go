@@ -84,7 +84,7 @@ func (f *feed) publish(events ...*agui.Event) {
 
 func (f *feed) send(it item) {
 	if f.observer != nil {
-		f.observer.Event(it.materialise())
+		f.observe(it)
 	}
 	for i, l := range slices.Backward(f.listeners) {
 		if l.backlog += it.size(); l.backlog <= maxBacklog || len(l.queue) == 0 {
@@ -96,6 +96,11 @@ func (f *feed) send(it item) {
 		l.push(item{event: brokenOff(ErrTooSlow)})
 	}
 }
+
+// observe is apart so that a token's way down the stack holds no copy of an event.
+//
+//go:noinline
+func (f *feed) observe(it item) { f.observer.Event(it.materialise()) }
 
 func (l *listener) push(it item) {
 	if l.queue = append(l.queue, it); len(l.queue) == 1 {
@@ -144,7 +149,7 @@ func (s *scope) open(d *draft) func(llm.Delta) {
 	return func(delta llm.Delta) {
 		s.feed.mu.Lock()
 		defer s.feed.mu.Unlock()
-		d.write(delta)
+		d.write(&delta)
 	}
 }
 

@@ -179,7 +179,7 @@ func (t *openTurn) reopen(emit func(item)) {
 		emit(item{event: value})
 	}
 	d := &draft{id: t.ID, invocation: t.Invocation, emit: emit}
-	replay(slices.DeleteFunc(slices.Clone(t.Parts), func(p llm.Part) bool { return p.Type != llm.CallPart }), d.write)
+	d.replay(slices.DeleteFunc(slices.Clone(t.Parts), func(p llm.Part) bool { return p.Type != llm.CallPart }))
 	if t.Ended {
 		d.end()
 	} else if t.Current != nil {

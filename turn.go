@@ -93,12 +93,11 @@ func (inv *invocation) try(a *attempt) error {
 	if inv.agent.Signature != nil {
 		parser = a.draft.parseFields(inv.agent.Signature)
 	}
-	write := inv.scope.open(a.draft)
-	a.response, err = inv.stream(a.model, request, a.draft, write)
-	if err == nil && a.draft.isEmpty() {
-		replay(a.response.Parts, write) // from a model that does not stream
-	}
+	a.response, err = inv.stream(a.model, request, a.draft, inv.scope.open(a.draft))
 	inv.scope.update(func() {
+		if err == nil && a.draft.isEmpty() {
+			a.draft.replay(a.response.Parts) // from a model that does not stream
+		}
 		if parser != nil && err == nil && a.response.Finish == llm.FinishStop && len(a.draft.calls) == 0 {
 			if a.output, err = parser.Close(); err != nil {
 				err = &invalidReply{a.draft.text.String(), err}
