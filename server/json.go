@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"errors"
+	"io"
 	"net/http"
 	"os"
 	"strconv"
@@ -27,7 +28,7 @@ func (s *server) readJSON(w http.ResponseWriter, r *request, v any, opts ...json
 	}
 	buf := jsonx.NewBuffer()
 	defer jsonx.Recycle(buf)
-	if _, err := buf.ReadFrom(http.MaxBytesReader(w, r.Body, s.opts.Limits.MaxBodyBytes)); err != nil {
+	if err := readAll(buf, http.MaxBytesReader(w, r.Body, s.opts.Limits.MaxBodyBytes), r.ContentLength); err != nil {
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			return tooLarge()
 		}
@@ -48,6 +49,17 @@ func (s *server) readJSON(w http.ResponseWriter, r *request, v any, opts ...json
 		return badJSON(err)
 	}
 	return nil
+}
+
+// readAll makes room for the size that was announced, if any, but only once an
+// eighth of it has come: announcing costs a caller nothing.
+func readAll(buf *bytes.Buffer, body io.Reader, announced int64) error {
+	if _, err := buf.ReadFrom(io.LimitReader(body, announced/8)); err != nil {
+		return err
+	}
+	buf.Grow(max(min(int(announced)-buf.Len(), 8*buf.Len()), 0) + bytes.MinRead)
+	_, err := buf.ReadFrom(body)
+	return err
 }
 
 // badJSON words a decoding error in terms of the request, not of Go types.

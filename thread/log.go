@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/go-json-experiment/json"
 
+	"github.com/freshet-run/freshet/internal/bulk"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -237,6 +238,9 @@ func (l *Log) Commit(ctx context.Context) ([]Record, error) {
 		b.Base = l.checkpoints[n-1].Base
 	}
 	buf := jsonx.NewBuffer()
+	for i := range l.staged {
+		buf.Grow(bulk.Room(l.staged[i].Input))
+	}
 	if err := json.MarshalWrite(buf, b, jsonx.Lenient); err != nil {
 		return nil, err
 	}

@@ -13,8 +13,9 @@ import (
 
 // setBody gives a request v as its JSON body. The caller calls release when
 // the response has begun.
-func setBody(request *http.Request, v any) (release func(), err error) {
+func setBody(request *http.Request, v any, room int) (release func(), err error) {
 	b := &body{buffer: jsonx.NewBuffer(), users: 1}
+	b.buffer.Grow(room)
 	if err := json.MarshalWrite(b.buffer, v, jsonx.Lenient); err != nil {
 		b.release()
 		return nil, err

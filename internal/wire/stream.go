@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/internal/aside"
+	"github.com/freshet-run/freshet/internal/bulk"
 	"github.com/freshet-run/freshet/internal/httpx"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/internal/sse"
@@ -93,7 +94,7 @@ func (m *model) exchange(ctx context.Context, draft *Draft, reply *Reply) (err e
 // newRequest's caller calls release when the response has begun.
 func (m *model) newRequest(ctx context.Context, draft *Draft) (_ *http.Request, release func(), err error) {
 	request := (&http.Request{Method: http.MethodPost, URL: m.url, Host: m.url.Host}).WithContext(ctx)
-	if release, err = setBody(request, m.format.Request(draft)); err != nil {
+	if release, err = setBody(request, m.format.Request(draft), bulk.Room(draft.Messages)); err != nil {
 		return nil, nil, fmt.Errorf("the request cannot be written as JSON; check the tools' schemas: %w", err)
 	}
 	request.Header = draft.header
