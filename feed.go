@@ -104,10 +104,15 @@ func (f *feed) observe(it item) { f.observer.Event(it.materialise()) }
 
 func (l *listener) push(it item) {
 	if l.queue = append(l.queue, it); len(l.queue) == 1 {
-		select {
-		case l.wake <- struct{}{}:
-		default:
-		}
+		l.nudge()
+	}
+}
+
+// nudge makes take look again.
+func (l *listener) nudge() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
 	}
 }
 
@@ -225,14 +230,11 @@ func (f *feed) hasListeners() bool {
 
 // take waits for items and returns all that there are. spare, an earlier
 // result, becomes the queue. If ended, the last item is the final event.
+// The caller sees to a nudge when ctx ends, which spares each token a select.
 func (l *listener) take(ctx context.Context, spare []item) (items []item, ended bool, err error) {
 	clear(spare)
-	for {
-		select {
-		case <-l.wake:
-		case <-ctx.Done():
-			return nil, true, ctx.Err()
-		}
+	for ctx.Err() == nil {
+		<-l.wake
 		l.feed.mu.Lock()
 		if len(l.queue) > 0 {
 			items, ended, err = l.queue, l.ended, l.err
@@ -243,6 +245,7 @@ func (l *listener) take(ctx context.Context, spare []item) (items []item, ended 
 			return items, ended, err
 		}
 	}
+	return nil, true, ctx.Err()
 }
 
 // wasDropped reports whether the listener fell too far behind.

@@ -35,11 +35,11 @@ func (r *Run) Fields(ctx context.Context) iter.Seq2[Chunk, error] {
 			return
 		}
 		var reader fieldReader
-		out := &output{yield: func(event agui.Event, err error) bool {
+		out := &output{yield: func(event *agui.Event, err error) bool {
 			if err != nil {
 				return yield(Chunk{}, err)
 			}
-			delta := reader.read(&event)
+			delta := reader.read(event)
 			return delta == nil || yield(Chunk{Version: reader.version, Delta: delta}, nil)
 		}}
 		out.drain(ctx, r.runner, l)

@@ -89,11 +89,11 @@ func (f *follower) followHere(ctx context.Context, r *runner) error {
 // drain passes on all that l hears, except that the run has moved.
 func (f *follower) drain(ctx context.Context, r *runner, l *listener) {
 	var moved bool
-	out := &output{flush: f.out.flush, yield: func(event agui.Event, err error) bool {
+	out := &output{flush: f.out.flush, yield: func(event *agui.Event, err error) bool {
 		if moved = errors.Is(err, ErrMoved); moved {
 			return false
 		}
-		return !f.stream.note(&event) || f.out.yield(event, err)
+		return !f.stream.note(event) || f.out.yield(event, err)
 	}}
 	f.out.idle()
 	out.stopped, out.stalled = f.out.stopped, f.out.stalled

@@ -82,6 +82,7 @@ func (r *radio) mirror(ctx context.Context, runner *runner, topic string) {
 
 		// An empty frame says that the owner is still there.
 		quiet, cancel := context.WithTimeout(ctx, r.rt.sweepInterval())
+		context.AfterFunc(quiet, l.nudge)
 		items, ended, _ := l.take(quiet, nil)
 		cancel()
 		next = frame{Number: next.Number + 1, Last: ended && len(items) > 0}

@@ -5,17 +5,22 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 
 	"github.com/freshet-run/freshet/agui"
 )
 
 // An output is the loop body of someone who ranges over a run's events.
 type output struct {
-	yield   func(agui.Event, error) bool
+	yield   func(*agui.Event, error) bool // is only lent the event
 	flush   func() error
 	stopped bool
 	stalled bool // it stopped because writing timed out, which is not leaving
 }
+
+// loans are the copies that listeners get of events. All streams share a few,
+// which so stay in the processor's cache.
+var loans = sync.Pool{New: func() any { return new(agui.Event) }}
 
 // noEvent goes with the error of a context.
 var noEvent = &agui.Event{}
@@ -24,9 +29,11 @@ func (o *output) send(it item, err error) {
 	if o.stopped {
 		return
 	}
-	event := *cmp.Or(it.event, noEvent)
+	event := loans.Get().(*agui.Event)
+	*event = *cmp.Or(it.event, noEvent)
 	event.Delta = it.delta
 	o.stopped = !o.yield(event, err) || err != nil
+	loans.Put(event)
 }
 
 func (o *output) emit(it item) { o.send(it, nil) }
@@ -45,6 +52,7 @@ func (o *output) drain(ctx context.Context, r *runner, l *listener) {
 			r.clientLeft()
 		}
 	}()
+	defer context.AfterFunc(ctx, l.nudge)()
 	var items []item
 	for !o.stopped {
 		var ended bool

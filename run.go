@@ -60,13 +60,16 @@ func (r *Run) live() *runner {
 // return, [ErrTooSlow], or that of ctx (which comes with no event). Leaving the
 // loop does not cancel the run. Treat the events as read-only.
 func (r *Run) Events(ctx context.Context) iter.Seq2[agui.Event, error] {
-	return r.Batched(ctx, nil)
+	return func(yield func(agui.Event, error) bool) {
+		r.Batched(ctx, nil)(func(event *agui.Event, err error) bool { return yield(*event, err) })
+	}
 }
 
-// Batched is [Run.Events] for those who buffer what they write. It calls flush
-// whenever no further event is ready, and stops if that fails.
-func (r *Run) Batched(ctx context.Context, flush func() error) iter.Seq2[agui.Event, error] {
-	return func(yield func(agui.Event, error) bool) {
+// Batched is [Run.Events] for those who encode events into a buffer. It calls
+// flush whenever no further event is ready, and stops if that fails. Each event
+// is lent for one turn of the loop, which may set its fields but not keep it.
+func (r *Run) Batched(ctx context.Context, flush func() error) iter.Seq2[*agui.Event, error] {
+	return func(yield func(*agui.Event, error) bool) {
 		out := &output{yield: yield, flush: flush}
 		if l := r.first.Swap(nil); l != nil && !l.wasDropped() {
 			out.drain(ctx, r.runner, l)

@@ -80,8 +80,8 @@ func (s *server) stream(w http.ResponseWriter, r *request, run *freshet.Run, cli
 				s.opts.Logger.Warn("a run failed", "thread", run.ThreadID, "run", run.ID, "error", event.Message)
 			}
 		}
-		if err == nil && view.event(&event) && (!client.legacy || event.Downgrade()) {
-			err = out.add(&event)
+		if err == nil && view.event(event) && (!client.legacy || event.Downgrade()) {
+			err = out.add(event)
 		}
 		if err != nil {
 			s.opts.Logger.Error("an event could not be encoded", "thread", run.ThreadID, "run", run.ID, "error", err)

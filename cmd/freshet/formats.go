@@ -23,7 +23,7 @@ func showText(ctx context.Context, run *freshet.Run, out, activity io.Writer) er
 		if errors.Is(err, freshet.ErrTooSlow) {
 			return err
 		}
-		printer.Print(&event)
+		printer.Print(event)
 	}
 	return printer.Flush()
 }
