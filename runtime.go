@@ -57,6 +57,9 @@ type Options struct {
 	MediaURL func(Media) (string, error)
 }
 
+// cacheBytes holds the threads of several hundred chats that are going on.
+const cacheBytes = 32 << 20
+
 // A Runtime runs agents. It is safe for concurrent use, and any number of
 // runtimes, in any number of processes, may share a store.
 type Runtime struct {
@@ -65,6 +68,7 @@ type Runtime struct {
 
 	room    room
 	backlog backlog
+	recent  *thread.Cache
 
 	mu        sync.Mutex
 	slots     map[threadKey]*slot
@@ -75,7 +79,7 @@ type Runtime struct {
 // New returns a runtime. It opens nothing, and needs no clean-up while it has
 // no runs. opts may be nil.
 func New(opts *Options) *Runtime {
-	rt := &Runtime{id: newID(), slots: map[threadKey]*slot{}, presences: map[thread.Store]*presence{}}
+	rt := &Runtime{id: newID(), recent: thread.NewCache(cacheBytes), slots: map[threadKey]*slot{}, presences: map[thread.Store]*presence{}}
 	if opts != nil {
 		rt.opts = *opts
 	}

@@ -75,7 +75,7 @@ func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, i
 	if turn.closing {
 		return nil, ErrShutdown
 	}
-	log, err := thread.Open(ctx, ticket.key.store, in.Thread)
+	log, err := rt.recent.Open(ctx, ticket.key.store, in.Thread)
 	if err != nil {
 		return nil, err
 	}

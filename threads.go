@@ -126,6 +126,7 @@ func (t *Threads) erase(ctx context.Context, log *thread.Log) error {
 	if err := t.store.Delete(ctx, log.ID, log.Seq()+1); err != nil {
 		return err
 	}
+	t.rt.recent.Forget(log.ID)
 	for note, err := range thread.AllNotes(ctx, t.store, thread.NotePrefix(log.ID), 16) {
 		if err == nil {
 			err = t.store.DeleteNote(ctx, note.Key)

@@ -132,16 +132,21 @@ func put[V any](m *map[string]V, key string, value V) {
 	(*m)[key] = value
 }
 
-func (c *Conversation) add(from source, messages ...llm.Message) {
+// reserve makes room for n more messages, and for an answer to them.
+func (c *Conversation) reserve(n int) {
 	if c.index == nil {
-		c.index = make(map[string]int, len(messages)+1)
+		c.index = make(map[string]int, n+1)
 	}
-	c.sources = slices.Grow(c.sources, len(messages)+1)
+	c.sources, c.Messages = slices.Grow(c.sources, n+1), slices.Grow(c.Messages, n+1)
+}
+
+func (c *Conversation) add(from source, messages ...llm.Message) {
+	c.reserve(len(messages))
 	for i, m := range messages {
 		c.index[m.ID] = len(c.Messages) + i
 		c.sources = append(c.sources, from)
 	}
-	c.Messages = append(slices.Grow(c.Messages, len(messages)+1), messages...)
+	c.Messages = append(c.Messages, messages...)
 }
 
 func (c *Conversation) rewind(after string) {

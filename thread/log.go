@@ -41,19 +41,28 @@ type Log struct {
 	origin  int64    // of the first entry that is not erased, once reading has reached it
 	batches []*batch // oldest first
 	staged  []Record
+
+	// Until its first commit, a log shares what it reads with a cache, if any.
+	cache *Cache
+	known []*batch // those just before batches
 }
 
 // Open reads as much of a thread as its next run needs. A thread that does
 // not exist is an empty log.
 func Open(ctx context.Context, store Store, id string) (*Log, error) {
-	l := &Log{ID: id, store: store}
-	if err := l.readOlder(ctx, 1); err != nil {
-		return nil, err
+	return open(ctx, &Log{ID: id, store: store}, nil)
+}
+
+func open(ctx context.Context, l *Log, known []*batch) (*Log, error) {
+	err := l.readOlder(ctx, 1)
+	if err == nil {
+		err = l.recall(ctx, known)
 	}
-	if !l.Complete() {
-		if err := l.readOlder(ctx, int(l.seq-l.batches[0].Base)); err != nil {
-			return nil, err
-		}
+	if err == nil && !l.Complete() {
+		err = l.readOlder(ctx, int(l.batches[0].seq-l.batches[len(l.batches)-1].Base))
+	}
+	if err != nil {
+		return nil, err
 	}
 	l.fold()
 	return l, nil
@@ -87,7 +96,7 @@ func (l *Log) ReadAll(ctx context.Context) error {
 
 // readOlder puts up to n entries in front of those that the log has.
 func (l *Log) readOlder(ctx context.Context, n int) error {
-	if n <= 0 {
+	if n -= l.takeKnown(max(n, 0)); n <= 0 || l.Complete() {
 		return nil
 	}
 	var before int64
@@ -122,7 +131,7 @@ func decode(entries []Entry) ([]*batch, error) {
 		if len(entry.Data) == 0 {
 			break
 		}
-		b := &batch{seq: entry.Seq}
+		b := &batch{seq: entry.Seq, size: len(entry.Data)}
 		err := jsonx.Unmarshal(entry.Data, b)
 		if b.Version > FormatVersion {
 			return nil, fmt.Errorf("the thread is in format %d, and this Freshet reads up to %d: upgrade it", b.Version, FormatVersion)
@@ -137,11 +146,30 @@ func decode(entries []Entry) ([]*batch, error) {
 }
 
 func (l *Log) fold() {
+	if l.cache != nil {
+		l.cache.keep(l.ID, l.batches)
+	}
+	// Every turn folds a whole context, so room is made once and not by growing.
+	var records, messages int
+	for _, b := range l.batches {
+		for i := range b.Records {
+			records, messages = records+1, messages+b.Records[i].rootMessages()
+		}
+	}
 	l.View = View{}
+	if messages > 0 {
+		l.reserve(messages + 1) // and the next prompt
+	}
+	spare := make([]Record, records)
 	for _, b := range l.batches {
 		for _, r := range b.Records {
-			if r.Start != nil || len(l.Runs) > 0 { // reading may have stopped inside a run
-				l.apply(b.seq, r)
+			if run := l.Run(); r.Start != nil && run != nil {
+				spare, run.Records = spare[len(run.Records):], slices.Clip(run.Records)
+			} else if r.Start == nil && run == nil {
+				continue // reading has stopped inside a run
+			}
+			if l.apply(b.seq, r); r.Start != nil {
+				l.Run().Records = spare[:0]
 			}
 		}
 	}
@@ -233,6 +261,7 @@ func (l *Log) Commit(ctx context.Context) ([]Record, error) {
 	if len(l.staged) == 0 {
 		return nil, nil
 	}
+	l.cache, l.known = nil, nil // callers may change what they staged, so only what was read is shared
 	b := &batch{Version: FormatVersion, ID: rand.Text()[:12], Base: l.Runs[0].Seq, Records: l.staged, seq: l.seq + 1}
 	if n := len(l.checkpoints); n > 0 {
 		b.Base = l.checkpoints[n-1].Base

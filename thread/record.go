@@ -22,7 +22,8 @@ type batch struct {
 	Base    int64    `json:"base"`
 	Records []Record `json:"records"`
 
-	seq int64
+	seq  int64
+	size int // of its entry, if it was read
 }
 
 // A Record is one fact in a log, and belongs to the run that started last
@@ -50,6 +51,17 @@ type Record struct {
 	Lease      *Lease        `json:"lease,omitzero"`
 	Detached   *bool         `json:"detached,omitzero"` // the last client left, or one came back
 	End        *End          `json:"end,omitzero"`
+}
+
+// rootMessages counts those that r adds to the thread's own conversation.
+func (r *Record) rootMessages() int {
+	switch {
+	case r.Invocation != "":
+		return 0
+	case r.Turn != nil || r.Result != nil:
+		return 1
+	}
+	return len(r.Input) + len(r.Deferred)
 }
 
 // A Start opens a run. It is the first record of its entry.
