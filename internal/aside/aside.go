@@ -6,6 +6,7 @@ package aside
 import (
 	"fmt"
 	"iter"
+	"net/http"
 	"runtime"
 	"runtime/debug"
 )
@@ -16,7 +17,11 @@ func Do(f func()) {
 	// A coroutine changes stacks without the scheduler, and passes panics on.
 	next, stop := iter.Pull(func(func(struct{}) bool) {
 		defer func() {
-			if p := recover(); p != nil {
+			switch p := recover(); p {
+			case nil:
+			case http.ErrAbortHandler: //nolint:errorlint // net/http knows it by identity
+				panic(p)
+			default:
 				panic(fmt.Sprintf("%v\n%s", p, debug.Stack()))
 			}
 		}()

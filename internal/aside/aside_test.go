@@ -1,6 +1,7 @@
 package aside_test
 
 import (
+	"net/http"
 	"runtime"
 	"strings"
 	"sync"
@@ -51,4 +52,13 @@ func TestAPanicReachesTheCallerWithItsOrigin(t *testing.T) {
 		}
 	}()
 	aside.Do(faulty)
+}
+
+func TestAnAbortedHandlerStaysOne(t *testing.T) {
+	defer func() {
+		if p := recover(); p != any(http.ErrAbortHandler) {
+			t.Errorf("the panic was %v", p)
+		}
+	}()
+	aside.Do(func() { panic(http.ErrAbortHandler) })
 }

@@ -1,4 +1,4 @@
-// Package httpx holds what every outbound HTTP call shares: one pool of
+// Package httpx holds what every outbound HTTP call shares: pools of
 // connections, the reading of Retry-After, and plain words for a failure.
 package httpx
 
@@ -12,21 +12,34 @@ import (
 	"github.com/freshet-run/freshet/internal/socket"
 )
 
-// Transport carries the requests of providers, HTTP tools and webhooks. It
-// sets no limit on the wait for an answer: that is for the caller's context.
-var Transport http.RoundTripper = &http.Transport{
-	Proxy:               http.ProxyFromEnvironment,
-	DialContext:         socket.Dial(&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}),
-	TLSHandshakeTimeout: 10 * time.Second,
-	ForceAttemptHTTP2:   true,
-	// Without pings, a dead connection would hold all of its streams silent.
-	HTTP2:                  &http.HTTP2Config{SendPingTimeout: time.Minute},
-	MaxIdleConns:           8192,
-	MaxIdleConnsPerHost:    4096,
-	IdleConnTimeout:        90 * time.Second,
-	MaxResponseHeaderBytes: 1 << 20,
-	ReadBufferSize:         socket.BufferSize,
-	WriteBufferSize:        1 << 10, // for the headers; each open stream keeps one
+// Transport carries the requests of tools and webhooks. It sets no limit on the
+// wait for an answer: that is for the caller's context.
+var Transport http.RoundTripper = newTransport()
+
+// Streams is [Transport] for models, whose answers stay open and trickle. Each
+// keeps its buffers, so they are small: too small for the trailers that other
+// servers may send.
+var Streams = func() http.RoundTripper {
+	t := newTransport()
+	t.DialContext, t.ReadBufferSize, t.WriteBufferSize = socket.Dial(dialer), socket.BufferSize, 1<<10
+	return t
+}()
+
+var dialer = &net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}
+
+func newTransport() *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         dialer.DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2:   true,
+		// Without pings, a dead connection would hold all of its streams silent.
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: time.Minute},
+		MaxIdleConns:           8192,
+		MaxIdleConnsPerHost:    4096,
+		IdleConnTimeout:        90 * time.Second,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
 }
 
 // maxWait keeps an absurd wait from overflowing a Duration.

@@ -74,3 +74,20 @@ func TestExplain(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAnswerMayEndInLongTrailers(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Trailer", "Server-Timing")
+		_, _ = io.WriteString(w, "shipped")
+		w.Header().Set("Server-Timing", strings.Repeat("db;dur=1, ", 300))
+	}))
+	defer server.Close()
+	response, err := (&http.Client{Transport: httpx.Transport}).Get(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, err := io.ReadAll(response.Body); string(body) != "shipped" || err != nil {
+		t.Errorf("got %q and %v", body, err)
+	}
+}

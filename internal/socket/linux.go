@@ -28,7 +28,7 @@ var buffers = sync.Pool{New: func() any { return new([bulk]byte) }}
 //
 // It does not announce small transfers to the scheduler. They cannot block, and
 // in a process that was idle the announcement wakes the runtime's monitor
-// thread, at a tenth of what a token costs in all.
+// thread, at a tenth of what a token costs in all. But see [Preemptible].
 //
 // And it has a read buffer only while there is something in it.
 type conn struct {
@@ -46,6 +46,11 @@ type conn struct {
 
 	tryRead, tryWrite func(fd uintptr) bool // bound once, as that allocates
 }
+
+// Preemptible comes before work that may compute for long. The monitor thread is
+// also what preempts goroutines, and lean connections leave it asleep until the
+// next timer that it knew of. Any announced call wakes it.
+func Preemptible() { _, _, _ = unix.Syscall(unix.SYS_GETPID, 0, 0, 0) }
 
 func lean(c net.Conn, err error) (net.Conn, error) {
 	tcp, ok := c.(*net.TCPConn)

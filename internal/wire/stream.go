@@ -15,6 +15,7 @@ import (
 	"github.com/freshet-run/freshet/internal/bulk"
 	"github.com/freshet-run/freshet/internal/httpx"
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/socket"
 	"github.com/freshet-run/freshet/internal/sse"
 	"github.com/freshet-run/freshet/llm"
 )
@@ -37,6 +38,7 @@ func (m *model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.D
 	if m.unusable != nil {
 		return llm.Response{}, m.unusable
 	}
+	defer socket.Preemptible()
 	reply := &Reply{onDelta: onDelta}
 	draft := &Draft{Request: req, Model: m.origin.Model, Facts: &m.facts, Profile: &m.vendor.Profile, model: m}
 	var conceded []string
