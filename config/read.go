@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -66,6 +67,8 @@ func readTree(name string, data []byte) (*node, error) {
 	// YAML is not quite a superset of JSON: it lacks surrogate pairs, for one.
 	if jsontext.Value(text).IsValid(anyNames) {
 		doc = (&jsonReader{text: text, in: jsontext.NewDecoder(bytes.NewReader(text), anyNames), line: 1}).value()
+	} else if line := commentInJSON(text); line > 0 {
+		return nil, root.errorAt(line, wrongComment)
 	} else if doc, err = readYAML(root, text); err != nil {
 		return nil, err
 	}
@@ -74,6 +77,45 @@ func readTree(name string, data []byte) (*node, error) {
 
 // anyNames leaves duplicate keys to the resolver, which knows their lines.
 var anyNames = jsontext.AllowDuplicateNames(true)
+
+const wrongComment = "a comment starts with #, not // or /*"
+
+func startsComment(s string) bool { return strings.HasPrefix(s, "//") || strings.HasPrefix(s, "/*") }
+
+// commentInJSON returns the line of a comment at which text stops being JSON,
+// or zero. YAML would take the comment for a value, and fail later or not at all.
+func commentInJSON(text []byte) int {
+	in := jsontext.NewDecoder(bytes.NewReader(text), anyNames)
+	var err error
+	for err == nil {
+		_, err = in.ReadValue()
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && startsComment(string(text[syntax.ByteOffset:])) {
+		return 1 + bytes.Count(text[:syntax.ByteOffset], []byte("\n"))
+	}
+	return 0
+}
+
+// commentInYAML returns the line of a comment that caused a syntax error, or zero.
+func commentInYAML(lines []string, syntax *yaml.LoadError) (line int) {
+	lines = slices.Clone(lines)
+	for i := min(syntax.Mark.Line, len(lines)) - 1; i >= 0; i-- {
+		if text := strings.TrimSpace(lines[i]); startsComment(text) {
+			line, lines[i] = i+1, ""
+		} else if text != "" && i+1 < syntax.Mark.Line {
+			break
+		}
+	}
+	if line == 0 {
+		return 0
+	}
+	// It may be a line of JavaScript, and then the error is there without it.
+	again, ok := errors.AsType[*yaml.LoadError](yaml.Unmarshal([]byte(strings.Join(lines, "\n")), new(yaml.Node)))
+	if ok && again.Mark.Line == syntax.Mark.Line {
+		return 0
+	}
+	return line
+}
 
 func readYAML(root *node, text []byte) (*yaml.Node, error) {
 	var first *yaml.Node
@@ -101,6 +143,10 @@ func syntaxError(root *node, text []byte, err error) error {
 	if !ok {
 		return root.errorAt(0, "invalid YAML")
 	}
+	lines := strings.Split(string(text), "\n")
+	if line := commentInYAML(lines, syntax); line > 0 {
+		return root.errorAt(line, wrongComment)
+	}
 	problem := syntax.Message
 	if strings.Contains(problem, "anchor") { // the message quotes the text, which may be a password
 		problem = "no anchor has this name; put quotes around a value that starts with *"
@@ -109,7 +155,6 @@ func syntaxError(root *node, text []byte, err error) error {
 		problem += fmt.Sprintf(" (%s that starts on line %d)", syntax.ContextMsg, start)
 	}
 	// The cause of an error is often on the line before it.
-	lines := strings.Split(string(text), "\n")
 	end := min(syntax.Mark.Line, len(lines))
 	nearby := problem + "\n" + strings.Join(lines[max(0, end-2):end], "\n")
 	for _, hint := range syntaxHints {
@@ -124,7 +169,6 @@ func syntaxError(root *node, text []byte, err error) error {
 // syntaxHints are matched against the parser's message and the lines at fault.
 var syntaxHints = []struct{ pattern, fix string }{
 	{"\n```", "remove the lines of ``` around the file"},
-	{`\n\s*/[/*]`, "a comment starts with #"},
 	{`\x{a0}`, "replace the no-break spaces here with plain ones"},
 	{`^found.*(?:\n.*)?\n *\t`, "indent with plain spaces, not tabs"},
 	{`^mapping values`, `check the indentation, and put quotes around a value that holds ": "`},
@@ -224,7 +268,7 @@ func (r *resolver) fillMap(n *node, from *yaml.Node, depth int) error {
 			return n.errorAt(line, "a key must be text; put quotes around a value that starts with {")
 		}
 		if key.Style == 0 && strings.HasPrefix(key.Value, "//") { // YAML would take it as part of the next key
-			return n.errorAt(line, "a comment starts with #, not //")
+			return n.errorAt(line, wrongComment)
 		}
 		if first, repeated := lines[key.Value]; repeated {
 			return n.errorAt(line, "duplicate key %q, first on line %d", scrub(key.Value), first)
