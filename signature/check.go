@@ -113,7 +113,9 @@ func (c *checker) object(fields []Field, v jsontext.Value, prefix string) (jsont
 func (c *checker) text(f *Field, text, path string) (jsontext.Value, error) {
 	if f.Type.isJSON() || f.Type.isRange() && strings.ContainsAny(text, "{[") {
 		v, ok := firstJSON(text)
-		if !ok {
+		if !ok && f.Type == JSON && len(f.Fields) == 0 {
+			return nil, fmt.Errorf("%s is not valid JSON", path)
+		} else if !ok {
 			return nil, fmt.Errorf("%s is not valid JSON: it must be %s", path, f.itemForm())
 		}
 		return c.item(f, v, path)

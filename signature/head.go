@@ -112,6 +112,16 @@ func (c *cursor) rule() bool {
 	return false
 }
 
+// yamlBlock takes the line that announces a block of text in YAML.
+func (c *cursor) yamlBlock() bool {
+	start := c.at
+	if c.run(blank); (c.take("|") || c.take(">")) && len(c.run("-+")) < 2 && c.take("\n") {
+		return true
+	}
+	c.at = start
+	return false
+}
+
 // isRule leaves out an indented line, which may be a part of a value.
 func isRule(line string) bool {
 	marks := strings.ReplaceAll(line, " ", "")
@@ -120,17 +130,19 @@ func isRule(line string) bool {
 
 // A label is the start of a field in a reply.
 type label struct {
-	slot     *slot
-	indent   int
-	listed   bool   // it follows a bullet or a number
-	heading  bool   // it fills its line and has no colon
-	exact    bool   // it is spelled as the title is
-	dangling string // emphasis that closes after the value, as in **Score: 3**
+	slot      *slot
+	indent    int
+	listed    bool   // it follows a bullet or a number
+	heading   bool   // it fills its line and has no colon
+	qualified bool   // as in "Final Answer:" or "Internal Thoughts:"
+	exact     bool   // it is spelled as the title is
+	dangling  string // emphasis that closes after the value, as in **Score: 3**
 }
 
 // label takes the label of one of the slots, with its colon and emphasis.
 func (c *cursor) label(slots []slot) (label, bool) {
 	l := label{indent: len(strings.ReplaceAll(c.run(blank), "\t", "    "))}
+	quoted := c.take("> ")
 	hashes := c.run("#")
 	c.run(blank)
 	l.listed = c.bullet() && hashes == ""
@@ -138,8 +150,17 @@ func (c *cursor) label(slots []slot) (label, bool) {
 	if emphasis != "" && !l.listed {
 		l.listed = c.bullet() && hashes == "" // **1. Title:**
 	}
+	l.listed = l.listed || quoted
+	start := c.at
 	if l.slot, l.exact = c.name(slots); l.slot == nil {
-		return l, false
+		c.at = start
+		final := c.take("Final ")
+		if l.qualified = final || c.take("Internal "); l.qualified {
+			l.slot, l.exact = c.name(slots)
+		}
+		if l.slot == nil || !final && !l.slot.Internal {
+			return l, false
+		}
 	}
 	open := emphasis != "" && c.run("*_`") == ""
 	if c.run(blank); c.take("(") { // Score (1 to 5):

@@ -3,6 +3,7 @@ package signature
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,8 @@ type listSink struct {
 	inline bool   // the first bullet shares the label's line, so others may be lined up under it
 	loose  []byte // unmarked lines since the last item, or before the first
 	fenced bool
+	led    bool // unmarked lines came before the first bullet
+	bodies bool // unmarked lines have followed an item
 
 	depth   int  // of brackets within a JSON item
 	quote   byte // that opened the string being read
@@ -69,7 +72,7 @@ func (l *listSink) write(text string) {
 		l.line.Reset()
 	}
 	switch {
-	case l.style == bracketed:
+	case l.style >= bracketed:
 		l.writeJSON(text)
 	case l.kind == itemLine:
 		l.item = append(l.item, text...)
@@ -81,10 +84,15 @@ func (l *listSink) write(text string) {
 	}
 }
 
+// leadIn matches what can only lead up to a list: nothing, a heading, or lines
+// that end in a colon or as a sentence does.
+var leadIn = regexp.MustCompile(`^$|[:.!?：。！？][*_]*$|^#.*$|^\*\*.*\*\*$`)
+
 // classify finds what kind of line begins at c, and takes its marker.
 func (l *listSink) classify(c *cursor) {
 	indent := len(c.run(blank))
 	empty := c.peek() == '\n'
+	numbered := '0' <= c.peek() && c.peek() <= '9'
 	marked := c.bullet()
 	if c.undecided() {
 		return
@@ -99,10 +107,17 @@ func (l *listSink) classify(c *cursor) {
 		l.item, l.loose = append(l.item, l.loose...), l.loose[:0]
 		c.at = 0
 	case marked && l.style == bulleted:
+		// Under plain bullets, such lines may each be the title of the next group.
+		if l.bodies = l.bodies || len(bytes.TrimSpace(l.loose)) > 0; l.bodies && l.led && !numbered {
+			l.malformed()
+			return
+		}
 		l.add(string(append(l.item, l.loose...)))
 		l.item, l.loose = l.item[:0], l.loose[:0]
+	case marked && !leadIn.Match(bytes.TrimSpace(l.loose)):
+		l.malformed() // the lines before may be items too
 	case marked:
-		l.inline = len(l.loose) == 0
+		l.inline, l.led = len(l.loose) == 0, len(bytes.TrimSpace(l.loose)) > 0
 		l.style, l.indent, l.loose = bulleted, indent, nil // earlier lines only led up to the list
 	case l.style == unmarked && c.take("[") && l.introduced():
 		l.style = bracketed
@@ -236,11 +251,15 @@ func (l *listSink) close() {
 	case bracketed:
 		s.fail(fmt.Errorf("%s lacks its closing bracket", s.title))
 	case bulleted:
-		// After a blank line, unmarked text is a parting remark. Without one it
-		// could as well be more of the item, or another.
-		if first, _, _ := bytes.Cut(l.loose, []byte("\n")); len(bytes.TrimSpace(first)) > 0 {
+		// Unless other items had bodies, a paragraph that stands apart is a parting
+		// remark. Anything else could as well be more of the item, or another.
+		first, _, _ := bytes.Cut(l.loose, []byte("\n"))
+		switch {
+		case l.bodies:
+			l.add(string(append(l.item, l.loose...)))
+		case len(bytes.TrimSpace(first)) > 0 || bytes.Contains(bytes.TrimSpace(l.loose), []byte("\n\n")):
 			l.malformed()
-		} else {
+		default:
 			l.add(string(l.item))
 		}
 	case unmarked:

@@ -123,8 +123,7 @@ func (p *Parser) Close() (jsontext.Value, error) {
 		}
 	}
 	if len(faults) > 0 {
-		return nil, errors.New("the reply does not fit its fields:\n- " + strings.Join(faults, "\n- ") +
-			"\nWrite the whole reply again, each field on a new line after its title and a colon")
+		return nil, errors.New("the reply does not fit its fields:\n- " + strings.Join(faults, "\n- "))
 	}
 	return out.value(), nil
 }

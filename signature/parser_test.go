@@ -87,6 +87,7 @@ func TestReplies(t *testing.T) {
 
 var mixed = []string{
 	`question -> plan?!, reply?, score?:number, tags?:string[], source?:code, doc?:json`,
+	`question -> reply, plan?!`,
 	`question -> reply`,
 	`question -> source:code`,
 	`question -> tags:string[]`,
@@ -98,6 +99,7 @@ func TestAnySplitGivesTheSameFields(t *testing.T) {
 		"\nReply:", "\nReply: ", "\n**Reply", "\n## Tags", "\nTags:", "\n- score:", "\nPlan: ", "\nSource:", "\nDoc: ", "Reply:",
 		"\n", "\n", "\r\n", "\r", " ", "  ", "\u2003", "\n```", "\n```\n", "```go\n", "\n---\n", "**", "*", ":", "\n- ", "\n1. ", "\n   ",
 		"[", "]", ",", `"`, "'", `\`, `{"reply": "a"}`, "null", "n/a", ".", "3", "word", "é", "😀", "\xe2", "\x82", "(", ")",
+		"{", "}", " |\n", ". ", "Plan:", "Final ", "\n> ",
 		"<think>", "</think>", strings.Repeat(" ", 195), strings.Repeat("x", 195),
 	}
 	random := rand.New(rand.NewPCG(6, 24))

@@ -1,5 +1,7 @@
 package signature_test
 
+import "strings"
+
 // Replies as models write them. In them ´ stands for a backtick. A want that
 // starts with ! is a part of the error.
 var replies = []struct{ outputs, reply, want string }{
@@ -24,8 +26,21 @@ var replies = []struct{ outputs, reply, want string }{
 	{scored, "Reply: a\nScore: 3\nScore: 4", "!Score is written twice"},
 	{scored, "Reply: a", `!Score is missing: write a line that starts with "Score:", then a number`},
 	{scored, "Hello world", "!Reply is missing"},
+	{scored, "Here it is, with Reply: and Score: lines.\nReply: Hello world\nScore: 3", hello},
+	{scored, "I use ´Reply:´ as asked.\n> Reply: Hello world\n> Score: 3", hello},
+	{scored, "**Short Reply:**\n\nReply: Hello world\nScore: 3\nFinal Score: 3", hello},
+	{scored, "reply: |-\n  Hello\n\n    world\n  score: 1\nscore: 3", `{"reply":"Hello\n\n  world\nscore: 1","score":3}`},
+	{scored, "Reply: | a | b |\nScore: 3", `{"reply":"| a | b |","score":3}`},
+	{scored, "{\n  reply: \"a\",\n  score: 3\n}", "!Reply is missing"},
+	{"answer", "2+2 is 4.\n\n**Final Answer:** 4", `{"answer":"4"}`},
+	{"answer:number", "2+2 is 4.\n\n**Final Answer: 4**", `{"answer":4}`},
+	{"answer, finalAnswer", "Final Answer: a\nAnswer: b", `{"answer":"b","finalAnswer":"a"}`},
 
 	// Internal fields
+	{"reply, plan?!", "Reply: a\n**Internal Plan:** SECRET", `{"reply":"a"}`},
+	{"reply, plan?!", "Reply: a\n> Plan: SECRET", `{"reply":"a"}`},
+	{"reply, plan?!", "Reply: It is 4. Plan B is 5. Plan: SECRET", `{"reply":"It is 4. Plan B is 5."}`},
+	{"reply, plan?!", "Reply: Our Plan: none", `{"reply":"Our Plan: none"}`},
 	{"plan!, reply", "Plan: SECRET\nReply: a\nPlan: SECRET again", `{"reply":"a"}`},
 	{"plan!, reply", "Reply: a\n- Plan: SECRET", `{"reply":"a"}`},
 	{"plan!, reply", `{"plan": "SECRET", "reply": "a"}`, `{"reply":"a"}`},
@@ -33,6 +48,9 @@ var replies = []struct{ outputs, reply, want string }{
 	{"plan!:number[], reply", "Plan: [SECRET]\nReply: a", "!Plan[0] must be a number"},
 
 	// No label
+	{"plan", "1. Research\n2. Marketing Plan: ads\n3. Ship", `{"plan":"1. Research\n2. Marketing Plan: ads\n3. Ship"}`},
+	{"summary", "**Executive Summary:** Up.\n\nIn Summary: good.", `{"summary":"**Executive Summary:** Up.\n\nIn Summary: good."}`},
+	{"plan", strings.Repeat("Go. ", 60) + "Plan: ads", `{"plan":"` + strings.Repeat("Go. ", 60) + `Plan: ads"}`},
 	{"reply", "  It is four.\nReally.\n", `{"reply":"It is four.\nReally."}`},
 	{"reply", "Here is the reply: use <think> tags", `{"reply":"Here is the reply: use <think> tags"}`},
 	{"reply", "<think>SECRET</think>\n\nfour", `{"reply":"four"}`},
@@ -75,6 +93,14 @@ var replies = []struct{ outputs, reply, want string }{
 	{"tags:string[]", `Tags: ["a", "b`, "!closing bracket"},
 	{"tags:string[]", "Tags: [1] Smith", "!Tags must be a JSON array"},
 	{"tags:string[]", "Tags:\n- a\nb", "!Tags must be a JSON array"},
+	{tags, "Tags:\n1. a\n\nmore\n\n2. b\n\nmost", `{"tags":["a\n\nmore","b\n\nmost"]}`},
+	{tags, "Here:\n1. a\nmore\n2. b\nmost", `{"tags":["a\nmore","b\nmost"]}`},
+	{tags, "Tags:\n- a\n\nmore\n\nand more", "!Tags must be a JSON array"},
+	{tags, "Tags:\nStep 1: x\n- a\nStep 2: y\n- b", "!Tags must be a JSON array"},
+	{tags, "Tags:\nFruit:\n- a\n\nNuts:\n- b", "!Tags must be a JSON array"},
+	{tags, "Tags: a\n- b", "!Tags must be a JSON array"},
+	{tags, "Tags: These fit.\n- a\n- b", ab},
+	{tags, "## Top two\n- a\n- b", ab},
 	{tags, `Tags: "a", "b"`, ab},
 	{tags, "Tags: ´a´, ´b´", ab},
 	{tags, "Tags: [“a”, “b”]", ab},
@@ -108,6 +134,10 @@ var replies = []struct{ outputs, reply, want string }{
 	{"aa:number(max 5)", "Aa: 6", "!at most 5"},
 	{"aa:boolean, bb:boolean", "Aa: TRUE.\nBb: no", `{"aa":true,"bb":false}`},
 	{`aa:class "follow-up, none", bb?:class "x, none"`, "Aa: \"Follow up\".\nBb: None", `{"aa":"follow-up","bb":"none"}`},
+	{`aa:class "0, 1"`, "Aa: -1", "!Aa must be one of"},
+	{`aa:class "A, B"`, "Aa: B-", "!Aa must be one of"},
+	{`aa:class "12, 1-3"`, "Aa: 1-2", "!Aa must be one of"},
+	{`aa:class "B, B-"`, "Aa: **b-**", `{"aa":"B-"}`},
 	{`aa:class "low, high"`, "Aa: medium", "!Aa must be one of: low, high"},
 	{"aa?, bb?:number, cc?:date[], dd?:json, ee", "Aa: N/A\nBb: null\nCc: none\nDd: null\nEe: None", `{"ee":"None"}`},
 	{"aa?", "Aa: None of them", `{"aa":"None of them"}`},

@@ -53,8 +53,18 @@ func bare(text string) string {
 	return strings.TrimRight(strings.TrimLeft(text, wrapping), wrapping+".。")
 }
 
+// meaningful matches a separator that does more than part words: "-1", "B-", "1-2".
+var meaningful = regexp.MustCompile(`^-|-$|\d[ _-]+\d| -\d`)
+
+func loosely(option string) string {
+	if option = bare(option); meaningful.MatchString(option) {
+		return strings.ToLower(option)
+	}
+	return fold(option)
+}
+
 func (f *Field) option(text string) (string, bool) {
-	for _, spell := range []func(string) string{strings.TrimSpace, strings.ToLower, func(s string) string { return fold(bare(s)) }} {
+	for _, spell := range []func(string) string{strings.TrimSpace, strings.ToLower, loosely} {
 		want := spell(text)
 		matches := func(option string) bool { return spell(option) == want }
 		// A loose spelling counts only where it fits one option alone.

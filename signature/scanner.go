@@ -2,6 +2,7 @@ package signature
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -16,11 +17,17 @@ type scanner struct {
 	preamble strings.Builder // the text before it
 	thinking string          // the tag that ends the thoughts being skipped
 	braced   bool            // the preamble may be JSON, in whose strings no label is sought
+	braces   int             // that the preamble has left open
 	verbatim bool            // all text is the value: there are no labels
 
 	current label // of the field being read
 	sink    sink  // takes its text; nil between fields
 	filled  bool  // the field has had more than white space
+	margin  int   // the indent that the lines of a YAML block lose
+
+	// While an internal field is still to come, its label may follow any sentence.
+	wary bool
+	stop stop
 
 	wrapper   fence           // opened outside any field
 	wrapperAt int             // where in the preamble its content starts
@@ -38,6 +45,17 @@ const (
 	afterLabel
 	inLine
 )
+
+// A stop says how far the text is past the end of a sentence.
+type stop int
+
+const (
+	inSentence stop = iota
+	afterStop
+	afterStopAndSpace
+)
+
+const stops = ".!?"
 
 func (p *Parser) scan(text string) {
 	if p.pending != "" {
@@ -80,7 +98,24 @@ func (p *Parser) step(text string) (n int, wait bool) {
 	case !p.labelled:
 		return p.prose(text)
 	}
-	n = len(text)
+	if p.stop == afterStopAndSpace && p.depth == 0 {
+		c := look(text)
+		if l, ok := c.label(p.slots); c.undecided() {
+			return 0, true
+		} else if ok && l.exact && !l.heading && l.slot.Internal && !l.slot.seen {
+			p.begin(l)
+			return c.at, false
+		}
+	}
+	ends := "\n" // what the piece that is taken may end with
+	if p.wary {
+		ends = "\n" + stops
+	}
+	if n = strings.IndexAny(text, ends) + 1; p.stop == afterStop && text[0] == ' ' {
+		n = 1
+	} else if n == 0 {
+		n = len(text)
+	}
 	if closer := p.current.dangling; closer != "" {
 		c := look(text)
 		if c.take(closer) {
@@ -89,18 +124,32 @@ func (p *Parser) step(text string) (n int, wait bool) {
 		} else if c.undecided() {
 			return 0, true
 		}
-		if i := strings.IndexAny(text[1:], closer[:1]+"\n"); i >= 0 {
+		if i := strings.IndexByte(text[1:n], closer[0]); i >= 0 {
 			n = i + 1
 		}
 	}
-	if i := strings.IndexByte(text[:n], '\n'); i >= 0 {
-		n, p.position, p.current.dangling = i+1, lineStart, ""
+	p.take(text[:n])
+	return n, false
+}
+
+// take passes on a piece of a value, which reaches no further than its line.
+func (p *Parser) take(piece string) {
+	last := piece[len(piece)-1]
+	switch {
+	case p.wary && strings.IndexByte(stops, last) >= 0:
+		p.stop = afterStop
+	case p.stop == afterStop && piece == " ":
+		p.stop = afterStopAndSpace
+	default:
+		p.stop = inSentence
+	}
+	if last == '\n' {
+		p.position, p.current.dangling = lineStart, ""
 	}
 	if p.sink != nil {
-		p.filled = p.filled || strings.TrimSpace(text[:n]) != ""
-		p.sink.write(text[:n])
+		p.filled = p.filled || strings.TrimSpace(piece) != ""
+		p.sink.write(piece)
 	}
-	return n, false
 }
 
 // head reads what may stand at the start of a line or of a value.
@@ -111,6 +160,10 @@ func (p *Parser) head(text string) (n int, wait bool) {
 			return 0, true
 		}
 		p.position = inLine
+		return c.at, false
+	}
+	if p.position == afterLabel && p.holdsText() && !p.verbatim && c.yamlBlock() {
+		p.position, p.margin = lineStart, unknownMargin
 		return c.at, false
 	}
 	if p.position == lineStart && !p.verbatim {
@@ -128,13 +181,36 @@ func (p *Parser) head(text string) (n int, wait bool) {
 	if c.undecided() {
 		return 0, true
 	}
+	if c.at = 0; p.margin != 0 {
+		indent := len(c.run(" "))
+		if c.undecided() {
+			return 0, true
+		}
+		if p.margin == unknownMargin && c.peek() != '\n' {
+			p.margin = indent
+		}
+		n = max(min(indent, p.margin), 0)
+	}
 	p.position = inLine
-	return 0, false
+	return n, false
+}
+
+// unknownMargin is that of a YAML block until its first line.
+const unknownMargin = -1
+
+func (p *Parser) holdsText() bool {
+	_, ok := p.sink.(*textSink)
+	return ok
 }
 
 // accepts decides whether something in the shape of a label is one.
 func (p *Parser) accepts(l label) bool {
-	if p.sink == nil {
+	switch {
+	case l.qualified && l.slot.seen && !l.slot.Internal:
+		return false
+	case !p.labelled && p.braces > 0 && l.indent > 0: // a member of an object
+		return false
+	case p.sink == nil:
 		// Amid a code block it is more likely a part of an unlabelled value.
 		inBlock := !p.labelled && len(p.slots) == 1 && p.wrapper.mark != ""
 		isCode := !l.exact && !isPlainLanguage(p.wrapper.info) && p.wrapper.info != "yaml"
@@ -184,6 +260,7 @@ func (p *Parser) begin(l label) {
 		p.sink = &valueSink{parser: p, slot: s}
 	}
 	s.seen = true
+	p.wary = !p.verbatim && !s.Internal && s.Type.isText() && slices.ContainsFunc(p.slots, func(s slot) bool { return s.Internal && !s.seen })
 }
 
 // expect makes room for that much of the field that has begun, if it is a text.
@@ -198,6 +275,7 @@ func (p *Parser) end() {
 		p.sink.close()
 	}
 	p.sink, p.filled, p.depth, p.swallowed = nil, false, 0, false
+	p.margin, p.wary, p.stop = 0, false, inSentence
 }
 
 // fence handles a fence line, or reports that only the rest of the reply can tell how.
@@ -253,57 +331,6 @@ func (p *Parser) endsWrapper(rest string) bool {
 		return true
 	}
 	return !strings.Contains(rest, p.wrapper.mark)
-}
-
-var thinkTags = [][2]string{{"<think>", "</think>"}, {"<thinking>", "</thinking>"}}
-
-// prose reads the preamble. The first label may stand in the middle of a line
-// there, if it is spelled exactly.
-func (p *Parser) prose(text string) (n int, wait bool) {
-	c := look(text)
-	before := p.preamble.String()
-	if text[0] == '<' && !p.braced {
-		startsLine := strings.HasSuffix(strings.TrimRight(before, blank), "\n") || strings.TrimRight(before, blank) == ""
-		for _, tags := range thinkTags {
-			if startsLine && c.take(tags[0]) {
-				p.thinking = tags[1]
-				return c.at, false
-			}
-			if c.take(tags[1] + "\n") { // some chat templates write the opening tag themselves
-				p.preamble.Reset()
-				p.position, p.wrapper = lineStart, fence{}
-				return c.at, false
-			}
-		}
-	}
-	startsWord := before == "" || !isAlphanumeric(before[len(before)-1]) && before[len(before)-1] != '*'
-	if b := text[0]; startsWord && !p.braced && p.wrapper.mark == "" && (b == '*' || 'A' <= b && b <= 'Z') {
-		if l, ok := c.label(p.slots); ok && !c.undecided() && l.exact && !l.heading {
-			l.listed = false
-			p.begin(l)
-			return c.at, false
-		}
-	}
-	if c.undecided() {
-		return 0, true
-	}
-	switch text[0] {
-	case '\n':
-		p.position, p.braced = lineStart, false
-	case '{', '"':
-		p.braced = true
-	}
-	grow(&p.preamble, text[:1])
-	return 1, false
-}
-
-func (p *Parser) skipThoughts(text string) (n int, wait bool) {
-	if i := strings.Index(text, p.thinking); i >= 0 {
-		n, p.thinking, p.position = i+len(p.thinking), "", lineStart
-		return n, false
-	}
-	n = max(0, len(text)-len(p.thinking)+1) // the rest may be the start of the tag
-	return n, n == 0
 }
 
 // grow appends to b, doubling its room where append would add only a quarter.

@@ -1,0 +1,74 @@
+package signature
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+var thinkTags = [][2]string{{"<think>", "</think>"}, {"<thinking>", "</thinking>"}}
+
+// prose reads the preamble. The first label may stand in the middle of a line
+// there, if it is spelled exactly.
+func (p *Parser) prose(text string) (n int, wait bool) {
+	c := look(text)
+	before := p.preamble.String()
+	if text[0] == '<' && !p.braced {
+		startsLine := strings.HasSuffix(strings.TrimRight(before, blank), "\n") || strings.TrimRight(before, blank) == ""
+		for _, tags := range thinkTags {
+			if startsLine && c.take(tags[0]) {
+				p.thinking = tags[1]
+				return c.at, false
+			}
+			if c.take(tags[1] + "\n") { // some chat templates write the opening tag themselves
+				p.preamble.Reset()
+				p.position, p.wrapper, p.braces = lineStart, fence{}, 0
+				return c.at, false
+			}
+		}
+	}
+	// Much text with a single output is more likely its value than a preamble.
+	inDoubt := p.braced || p.wrapper.mark != "" || p.braces > 0 || len(p.slots) == 1 && len(before) > maxHead
+	if b := text[0]; !inDoubt && (b == '*' || 'A' <= b && b <= 'Z') && mayPrecedeLabel(before) {
+		if l, ok := c.label(p.slots); ok && !c.undecided() && l.exact && !l.heading {
+			l.listed = false
+			p.begin(l)
+			return c.at, false
+		}
+	}
+	if c.undecided() {
+		return 0, true
+	}
+	switch text[0] {
+	case '\n':
+		p.position, p.braced = lineStart, false
+	case '"':
+		p.braced = true
+	case '{':
+		p.braced, p.braces = true, p.braces+1
+	case '}':
+		p.braces = max(p.braces-1, 0)
+	}
+	grow(&p.preamble, text[:1])
+	return 1, false
+}
+
+func (p *Parser) skipThoughts(text string) (n int, wait bool) {
+	if i := strings.Index(text, p.thinking); i >= 0 {
+		n, p.thinking, p.position = i+len(p.thinking), "", lineStart
+		return n, false
+	}
+	n = max(0, len(text)-len(p.thinking)+1) // the rest may be the start of the tag
+	return n, n == 0
+}
+
+// mayPrecedeLabel reports whether a title that follows text in its line stands by
+// itself, as in "Sure! Plan:", and does not end a phrase, as in "Marketing Plan:".
+func mayPrecedeLabel(text string) bool {
+	solid := strings.TrimRight(text, blank)
+	last, _ := utf8.DecodeLastRuneInString(solid)
+	if len(solid) == len(text) {
+		return text == "" || strings.ContainsRune(".!?:。！？：，\n", last)
+	}
+	return !unicode.IsLetter(last) && !unicode.IsDigit(last)
+}
