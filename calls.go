@@ -124,10 +124,20 @@ func (inv *invocation) prepare(call thread.OpenCall) (job, error) {
 	} else if decision != nil && decision.Arguments != nil && !j.needsApproval() {
 		j.arguments = decision.Arguments
 	}
-	if err := j.tool.CheckArguments(j.arguments); err != nil {
+	if err := j.checkArguments(); err != nil {
 		return j, fmt.Errorf("invalid arguments, so %s was not run: %s", call.Name, thread.Cut(err.Error(), 2<<10))
 	}
 	return j, nil
+}
+
+// checkArguments holds a typed sub-agent's input to the same rules as any other
+// input of that agent's.
+func (j job) checkArguments() error {
+	if j.subagent == nil || j.subagent.Signature == nil {
+		return j.tool.CheckArguments(j.arguments)
+	}
+	_, err := j.subagent.taskMessage(j.arguments)
+	return err
 }
 
 // mayRunAgain reports whether a call that was cut off can safely be repeated.

@@ -16,8 +16,10 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/freshettest"
 	mock "github.com/freshet-run/freshet/internal/mockprovider"
 	"github.com/freshet-run/freshet/internal/testservice"
+	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/store"
 	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
@@ -271,6 +273,26 @@ func (s *faultyStore) Append(ctx context.Context, id string, entry thread.Entry,
 
 func (s *faultyStore) PutNote(ctx context.Context, note thread.Note) error {
 	return s.hook(func() error { return s.Store.PutNote(ctx, note) })
+}
+
+func TestACallThatACrashCutOffHasNoKnownCost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, requests := newFixture(t, mock.Chat, mock.Call("child", `{"task":"Help"}`), mock.Say("Done.")), 0
+		child := freshettest.NewModelFunc(func(*llm.Request) freshettest.Reply {
+			if requests++; requests == 1 {
+				<-t.Context().Done()
+			}
+			return freshettest.Say("Helped.")
+		})
+		f.agent.Agents = []*freshet.Agent{{Name: "child", Model: child}}
+		f.crash(freshet.Input{Prompt: "Go", Background: true})
+		f.maintain(f.store, 0)
+		result := wait(t, f.latest(f.rt), freshet.FinishStop)
+		equal(t, len(result.ModelCalls), 4)
+		lost := result.ModelCalls[1]
+		equal(t, []any{lost.Agent, lost.Model, lost.Usage}, []any{"child", child.Info().Model, freshet.Usage{Incomplete: true}})
+		equal(t, []bool{result.Usage.Incomplete, result.UsageByAgent[f.agent.Name].Incomplete}, []bool{true, false})
+	})
 }
 
 func TestPausedOwnerWritesNothing(t *testing.T) {

@@ -170,7 +170,7 @@ func TestTypedFields(t *testing.T) {
 	equal(t, len(versions), 2)
 	equal(t, versions[0]["reply"], any("first try"))
 	equal(t, versions[1], map[string]any{"reply": "second try", "score": 3.0, "tags": []any{"late", "wet"}})
-	contains(t, f.mock.LastRequest().Transcript(), "user: Complaint: Too dry", "user: Complaint: It is late", "Score: abc", "Write the whole answer again")
+	contains(t, f.mock.LastRequest().Transcript(), "user: Complaint: Too dry", "user: Complaint: It is late", "Score: abc", "Write the whole reply again")
 	data, _ := json.Marshal(wait(t, run, freshet.FinishStop))
 	contains(t, string(data), `"output":{"reply":"second try","score":3,"tags":["late","wet"]}`, `"retryCount":1`)
 	lacks(t, string(data), "secret")
@@ -204,8 +204,25 @@ func TestValidationGivesUp(t *testing.T) {
 	}
 	result := wait(t, f.start(freshet.Input{Fields: map[string]any{"first": 1, "second": 2}}), freshet.FinishError)
 	contains(t, result.Error, "does not fit the signature", "Sum")
+	lacks(t, result.Error, "Write the whole") // that is for the model
 	equal(t, len(result.ModelCalls), 4)
 	contains(t, string(result.InputFields), `"second":2`)
+}
+
+func TestACutOffAnswerIsKeptWithOrWithoutItsLabel(t *testing.T) {
+	for _, text := range []string{"Answer: It is cut o", "It is cut o"} {
+		f := typedFixture(t, `question -> answer`, mock.Reply{Text: text, Finish: llm.FinishLength})
+		equal(t, wait(t, f.start(freshet.Input{Prompt: "Why?"}), freshet.FinishLength).Output, `{"answer":"It is cut o"}`)
+	}
+}
+
+func TestSubagentInputFollowsItsSignature(t *testing.T) {
+	child := typedFixture(t, `question, hint? -> answer`, mock.Say("Answer: 4"))
+	child.agent.Name = "child"
+	f := newFixture(t, mock.Chat, mock.Call("child", `{"hint":"x"}`), mock.Call("child", `{"question":"2+2","hint":null}`), mock.Say("Four."))
+	f.agent.Agents = []*freshet.Agent{child.agent}
+	f.ask("Add", freshet.FinishStop)
+	contains(t, f.mock.LastRequest().Transcript(), "invalid arguments, so child was not run", "question is missing", "tool: Answer: 4")
 }
 
 func TestTypedSubagentAndGoStructs(t *testing.T) {

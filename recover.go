@@ -158,6 +158,7 @@ func (rt *Runtime) takeOver(ctx context.Context, key threadKey, log *thread.Log,
 		return nil, err
 	}
 	resumed := hasHadOwner(open)
+	addLostCalls(log, agent)
 	log.Add(rt.lease())
 	r := rt.newRunner(context.WithoutCancel(ctx), key, log, agent)
 	r.hasUnreadCalls = r.hasUnreadCalls || resumed // clients may have seen calls that were never stored
@@ -189,6 +190,7 @@ func (rt *Runtime) endOpen(ctx context.Context, key threadKey, log *thread.Log, 
 			return fmt.Errorf("observing the run: %w", err)
 		}
 	}
+	addLostCalls(log, rt.agentOf(open))
 	addEnd(log, endFor(cause))
 	records, err := log.Commit(ctx)
 	if err == nil && told.observer != nil {

@@ -44,12 +44,22 @@ func (a *Agent) allTools() []tool.Tool {
 	return tools
 }
 
+// member returns the agent of that name in the crew of a, which may be nil.
+func (a *Agent) member(name string) *Agent {
+	if a != nil {
+		for _, agent := range a.Crew() {
+			if agent.Name == name {
+				return agent
+			}
+		}
+	}
+	return nil
+}
+
 // toolOf returns a tool of the named member of the agent's crew, or nil.
 func (a *Agent) toolOf(member, name string) *tool.Tool {
-	for _, agent := range a.Crew() {
-		if agent.Name == member {
-			return findTool(agent.allTools(), name)
-		}
+	if agent := a.member(member); agent != nil {
+		return findTool(agent.allTools(), name)
 	}
 	return nil
 }

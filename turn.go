@@ -103,6 +103,10 @@ func (inv *invocation) try(a *attempt) error {
 				err = &invalidReply{a.draft.text.String(), err}
 			}
 		}
+		// An answer without a label is held back to its end, and is still worth having.
+		if parser != nil && a.response.Finish == llm.FinishLength && len(a.draft.calls) == 0 && isOneText(inv.agent.Signature.Outputs) {
+			_, _ = parser.Close() // for its deltas; the run fails whatever it says
+		}
 		a.draft.end()
 	})
 	return err

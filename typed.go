@@ -119,6 +119,10 @@ func (d *draft) parseFields(s *signature.Signature) *signature.Parser {
 	return parser
 }
 
+func isOneText(outputs []signature.Field) bool {
+	return len(outputs) == 1 && !outputs[0].Array && (outputs[0].Type == signature.String || outputs[0].Type == signature.Code)
+}
+
 // An invalidReply is an answer that does not fit the signature.
 type invalidReply struct {
 	reply string
@@ -135,7 +139,7 @@ func (e *invalidReply) correction() []llm.Message {
 	if strings.TrimSpace(reply) == "" {
 		reply = "(no answer)"
 	}
-	return []llm.Message{llm.Text(llm.Assistant, reply), llm.Text(llm.User, e.fault.Error()+"\nWrite the whole answer again, with every field.")}
+	return []llm.Message{llm.Text(llm.Assistant, reply), llm.Text(llm.User, e.fault.Error()+"\nWrite the whole reply again, each field on a new line after its title and a colon.")}
 }
 
 // inputSchema describes the arguments with which a sub-agent is called.

@@ -19,7 +19,8 @@ type Usage struct {
 	ReasoningTokens       int `json:"reasoningTokens,omitzero"`
 	CachedInputTokens     int `json:"cachedInputTokens,omitzero"`
 	CacheWriteInputTokens int `json:"cacheWriteInputTokens,omitzero"`
-	// Incomplete says that a provider reported no counts for some call.
+	// Incomplete says that some call has no counts: its provider gave none, or a
+	// crash cut it off.
 	Incomplete bool `json:"incomplete,omitzero"`
 	// CostUSD is nil unless the cost of every call is known.
 	CostUSD *float64 `json:"costUSD,omitzero"`
@@ -59,6 +60,29 @@ func modelCalls(run *thread.Run) []ModelCall {
 		}
 	}
 	return calls
+}
+
+// addLostCalls stages a call of unknown usage for each agent that was due to call
+// its model when the run's owner vanished. agent is nil if it is not known here.
+func addLostCalls(log *thread.Log, agent *Agent) {
+	run := log.Run()
+	if run.Lease.Owner == "" {
+		return // it was released in good order, or never begun
+	}
+	names, invocations := agentNames(run), []string{""}
+	for _, entered := range run.Entered {
+		invocations = append(invocations, entered.Invocation)
+	}
+	for _, id := range invocations {
+		if c := log.Of(id); len(c.OpenCalls()) > 0 || c.Last != nil && c.Last.Finish != llm.FinishToolCalls {
+			continue
+		}
+		spend := &thread.Spend{}
+		if member := agent.member(names[id]); member != nil {
+			spend.Origin = member.Model.Info().Origin
+		}
+		log.Add(thread.Record{Invocation: id, Spend: spend})
+	}
 }
 
 // sumUsage adds up the calls that match. knownCost is what those with a known
