@@ -5,32 +5,56 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync"
 )
 
-// paceCollector has garbage collected when there is 32 MiB of it, or an eighth
-// as much as is live if that is more. Go's default, as much as is live, suits
-// neither a small server, which would collect after every few requests, nor one
-// with thousands of open streams, whose memory it would double.
-var paceCollector = sync.OnceFunc(func() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		pace(make([]byte, 32<<20))
-	}
-})
+// By default Go lets garbage grow as large as the live heap. That suits neither a
+// small server, which collects after every few requests, nor one with thousands
+// of open streams and time to spare, whose memory it doubles.
+const (
+	leastGarbage = 32 << 20
+	leastPercent = 12
+	// collectorShare is how much of the processors' time may go to saving memory.
+	collectorShare = 0.1
+)
 
-// pace allows as much garbage as the ballast is large, after each collection.
-// The ballast counts as live and is never touched. Without it a small heap would
-// need a percentage far above 100, which is unsafe when the heap suddenly grows.
-func pace(ballast []byte) {
-	const leastPercent = 12
-	// These are what GOGC is a percentage of.
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
-	metrics.Read(samples)
-	var live uint64
-	for _, sample := range samples {
-		live += sample.Value.Uint64()
+// A pacer sets GOGC after each collection.
+type pacer struct {
+	// ballast counts as live and is never touched. Without it a small heap would
+	// need a percentage far above 100, which is unsafe when it suddenly grows.
+	ballast             []byte
+	percent             float64
+	collecting, elapsed float64 // processor seconds, up to the last collection
+}
+
+func paceCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		(&pacer{ballast: make([]byte, leastGarbage), percent: 100}).await()
 	}
-	garbage := uint64(len(ballast))
-	debug.SetGCPercent(max(int(100*garbage/max(live, garbage)), leastPercent))
-	runtime.AddCleanup(new(string), pace, ballast) // the next collection finds the string unused
+}
+
+func (p *pacer) await() {
+	runtime.AddCleanup(new(string), (*pacer).pace, p) // the next collection finds the string unused
+}
+
+func (p *pacer) pace() {
+	samples := []metrics.Sample{
+		{Name: "/cpu/classes/gc/total:cpu-seconds"}, {Name: "/cpu/classes/total:cpu-seconds"},
+		// These are what GOGC is a percentage of.
+		{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"},
+	}
+	metrics.Read(samples)
+	collecting, elapsed := samples[0].Value.Float64(), samples[1].Value.Float64()
+	if elapsed > p.elapsed {
+		live := samples[2].Value.Uint64() + samples[3].Value.Uint64() + samples[4].Value.Uint64()
+		p.percent = nextPercent(p.percent, (collecting-p.collecting)/(elapsed-p.elapsed), float64(live))
+		debug.SetGCPercent(int(p.percent))
+	}
+	p.collecting, p.elapsed = collecting, elapsed
+	p.await()
+}
+
+// nextPercent returns the least GOGC at which the collector keeps to its share,
+// given the share that it took at the last. It never exceeds Go's default.
+func nextPercent(last, share, live float64) float64 {
+	return min(max(last*share/collectorShare, 100*leastGarbage/live, leastPercent), 100)
 }

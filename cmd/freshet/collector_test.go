@@ -1,34 +1,25 @@
 package main
 
 import (
-	"runtime"
-	"runtime/metrics"
+	"math"
 	"testing"
 )
 
-// awaitHeadroom collects until the garbage that is allowed lies between two sizes.
-func awaitHeadroom(t *testing.T, leastMiB, mostMiB uint64) {
-	t.Helper()
-	samples := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}, {Name: "/gc/heap/live:bytes"}}
-	var headroom uint64
-	for range 1000 {
-		runtime.GC()
-		metrics.Read(samples)
-		if headroom = (samples[0].Value.Uint64() - samples[1].Value.Uint64()) >> 20; leastMiB <= headroom && headroom <= mostMiB {
-			return
+func TestGarbageFollowsTheHeapAndTheLoad(t *testing.T) {
+	const mib = 1 << 20
+	for _, c := range []struct {
+		name              string
+		last, share, live float64
+		want              float64
+	}{
+		{"a small server keeps its least garbage", 100, 0.01, 40 * mib, 80},
+		{"a large, quiet one has an eighth", 50, 0.01, 1000 * mib, 12},
+		{"a busy one gets more", 12, 0.3, 1000 * mib, 36},
+		{"and holds it", 36, 0.1, 1000 * mib, 36},
+		{"but no more than by default", 50, 0.4, 1000 * mib, 100},
+	} {
+		if got := nextPercent(c.last, c.share, c.live); math.Round(got) != c.want {
+			t.Errorf("%s: GOGC is %v, want %v", c.name, got, c.want)
 		}
 	}
-	t.Fatalf("%d MiB of garbage are allowed, want %d to %d", headroom, leastMiB, mostMiB)
-}
-
-func TestGarbageFollowsTheLiveHeap(t *testing.T) {
-	t.Setenv("GOGC", "")
-	t.Setenv("GOMEMLIMIT", "")
-	paceCollector()
-	awaitHeadroom(t, 30, 32)
-
-	live := make([]byte, 480<<20)
-	awaitHeadroom(t, 60, 64)
-	runtime.KeepAlive(live)
-	awaitHeadroom(t, 30, 32)
 }

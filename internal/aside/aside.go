@@ -19,7 +19,7 @@ func Do(f func()) {
 		defer func() {
 			switch p := recover(); p {
 			case nil:
-			case http.ErrAbortHandler: //nolint:errorlint // net/http knows it by identity
+			case http.ErrAbortHandler: // net/http knows it by identity
 				panic(p)
 			default:
 				panic(fmt.Sprintf("%v\n%s", p, debug.Stack()))
