@@ -21,7 +21,7 @@ var Transport http.RoundTripper = newTransport()
 // servers may send.
 var Streams = func() http.RoundTripper {
 	t := newTransport()
-	t.DialContext, t.ReadBufferSize, t.WriteBufferSize = socket.Dial(dialer), socket.BufferSize, 1<<10
+	t.DialContext, t.ReadBufferSize, t.WriteBufferSize = socket.Dial(dialer), socket.BufferSize, 512
 	return t
 }()
 
