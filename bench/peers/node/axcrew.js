@@ -1,4 +1,4 @@
-// AxCrew over AG-UI, for the `fields` scenario only: it streams nothing but typed fields.
+// AxCrew over AG-UI, for the `typed-` scenarios only: it streams nothing but typed fields.
 import { randomUUID } from 'node:crypto';
 import { AxCrew } from '@amitdeshmukh/ax-crew';
 import { MODEL, MODEL_URL, SYSTEM, serve } from './agui.js';
