@@ -2,7 +2,6 @@ package thread
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"slices"
 	"sort"
 	"unicode/utf8"
@@ -28,11 +27,13 @@ func TextTokens(text string) int {
 }
 
 // continuationBytes counts the bytes that do not start a character. It takes
-// eight at a time, because every request is measured whole.
+// sixteen at a time, because every request is measured whole.
 func continuationBytes(text string) (n int) {
-	for ; len(text) >= 8; text = text[8:] {
-		word := binary.LittleEndian.Uint64([]byte(text[:8]))
-		n += bits.OnesCount64(word &^ (word << 1) & 0x8080808080808080)
+	const ones = 0x0101010101010101
+	for ; len(text) >= 16; text = text[16:] {
+		a, b := binary.LittleEndian.Uint64([]byte(text[:8])), binary.LittleEndian.Uint64([]byte(text[8:16]))
+		marks := a>>7&^(a>>6)&ones + b>>7&^(b>>6)&ones // a one for each byte that starts with the bits 10
+		n += int(marks * ones >> 56)
 	}
 	for i := range len(text) {
 		if !utf8.RuneStart(text[i]) {

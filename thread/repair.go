@@ -13,6 +13,9 @@ import (
 // or an imported one can hold anything, and one bad turn would fail every
 // later request.
 func repair(messages []llm.Message) []llm.Message {
+	if isPlainChat(messages) {
+		return messages
+	}
 	out := make([]llm.Message, 0, len(messages)+1)
 	results := matchResults(messages)
 	callIDs := map[string]bool{}
@@ -54,6 +57,17 @@ func repair(messages []llm.Message) []llm.Message {
 		out = append(out, llm.Text(llm.User, "(Please go on.)"))
 	}
 	return out
+}
+
+// isPlainChat reports whether messages are only talk, of which the user has the
+// first word and the last.
+func isPlainChat(messages []llm.Message) bool {
+	for i := range messages {
+		if m := &messages[i]; m.Role == llm.Tool || len(m.Parts) != 1 || m.Parts[0].Type != llm.TextPart || IsEmpty(*m) {
+			return false
+		}
+	}
+	return len(messages) > 0 && messages[0].Role == llm.User && messages[len(messages)-1].Role == llm.User
 }
 
 type callAt struct{ message, part int }

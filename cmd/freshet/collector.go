@@ -14,7 +14,7 @@ const (
 	leastGarbage = 32 << 20
 	leastPercent = 12
 	// collectorShare is how much of the processors' time may go to saving memory.
-	collectorShare = 0.1
+	collectorShare = 0.15
 )
 
 // A pacer sets GOGC after each collection.
