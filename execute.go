@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -68,7 +69,7 @@ func (inv *invocation) execute(j job, outcomes chan<- outcome) {
 		socket.Preemptible()
 		text, err = j.tool.Run(ctx, tool.Call{
 			ID: j.ID, Arguments: j.arguments, IdempotencyKey: digest(r.key.id, j.MessageID, j.ID),
-			ThreadID: r.key.id, RunID: r.state.RunID, User: r.state.User, Header: r.header,
+			ThreadID: r.key.id, RunID: r.state.RunID, User: maps.Clone(r.state.User), Header: r.header,
 			Remembered: j.Started.Note, Host: host,
 		})
 	}

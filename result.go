@@ -144,7 +144,7 @@ func newResult(threadID string, run *thread.Run, agent *Agent) *Result {
 	result := &Result{Status: StatusRunning, ThreadID: threadID, RunID: run.RunID, Agent: run.Agent, IntermediateSteps: []Step{}, Tools: []ToolInfo{}}
 	if end := run.End; end != nil {
 		result.Status, result.FinishReason, result.Error, result.Success = StatusFinished, FinishReason(end.Reason), end.Error, errorOf(end) == nil
-		result.PendingToolCalls, result.Interrupts, ended = pendingCalls(end), end.Interrupts, run.Ended
+		result.PendingToolCalls, result.Interrupts, ended = pendingCalls(end), slices.Clone(end.Interrupts), run.Ended
 	}
 	result.Timestamp, result.ExecutionTime = ended.UTC().Truncate(time.Millisecond), ended.Sub(run.Started).Milliseconds()
 	_ = jsonx.Unmarshal(run.Settings, &result.Configuration) // an imported run has none
@@ -155,7 +155,7 @@ func newResult(threadID string, run *thread.Run, agent *Agent) *Result {
 	if last != nil {
 		result.Output, result.Model = last.Message.Text(), last.Message.Origin.String()
 		if last.Typed {
-			result.Output, result.OutputFields = string(last.Output), last.Output
+			result.Output, result.OutputFields = string(last.Output), last.Output.Clone()
 		}
 	}
 	agents, answers := agentNames(run), answersOf(run)

@@ -115,7 +115,7 @@ func (c *cursor) rule() bool {
 // yamlBlock takes the line that announces a block of text in YAML.
 func (c *cursor) yamlBlock() bool {
 	start := c.at
-	if c.run(blank); (c.take("|") || c.take(">")) && len(c.run("-+")) < 2 && c.take("\n") {
+	if c.run(blank); (c.take("|") || c.take(">")) && len(c.run("-+")) < 2 && c.take("\n") && c.peek() == ' ' {
 		return true
 	}
 	c.at = start
@@ -130,13 +130,13 @@ func isRule(line string) bool {
 
 // A label is the start of a field in a reply.
 type label struct {
-	slot      *slot
-	indent    int
-	listed    bool   // it follows a bullet or a number
-	heading   bool   // it fills its line and has no colon
-	qualified bool   // as in "Final Answer:" or "Internal Thoughts:"
-	exact     bool   // it is spelled as the title is
-	dangling  string // emphasis that closes after the value, as in **Score: 3**
+	slot     *slot
+	indent   int
+	listed   bool   // it follows a bullet or a number
+	heading  bool   // it fills its line and has no colon
+	final    bool   // as in "Final Answer:"
+	exact    bool   // it is spelled as the title is
+	dangling string // emphasis that closes after the value, as in **Score: 3**
 }
 
 // label takes the label of one of the slots, with its colon and emphasis.
@@ -154,11 +154,10 @@ func (c *cursor) label(slots []slot) (label, bool) {
 	start := c.at
 	if l.slot, l.exact = c.name(slots); l.slot == nil {
 		c.at = start
-		final := c.take("Final ")
-		if l.qualified = final || c.take("Internal "); l.qualified {
+		if l.final = c.take("Final "); l.final || c.take("Internal ") {
 			l.slot, l.exact = c.name(slots)
 		}
-		if l.slot == nil || !final && !l.slot.Internal {
+		if l.slot == nil || !l.final && !l.slot.Internal {
 			return l, false
 		}
 	}

@@ -31,6 +31,7 @@ type listSink struct {
 	fenced bool
 	led    bool // unmarked lines came before the first bullet
 	bodies bool // unmarked lines have followed an item
+	spaced bool // and some of them after a blank line
 
 	depth   int  // of brackets within a JSON item
 	quote   byte // that opened the string being read
@@ -112,6 +113,8 @@ func (l *listSink) classify(c *cursor) {
 			l.malformed()
 			return
 		}
+		_, apart := l.splitLoose()
+		l.spaced = l.spaced || len(apart) > 0
 		l.add(string(append(l.item, l.loose...)))
 		l.item, l.loose = l.item[:0], l.loose[:0]
 	case marked && !leadIn.Match(bytes.TrimSpace(l.loose)):
@@ -124,6 +127,16 @@ func (l *listSink) classify(c *cursor) {
 	default:
 		l.kind, c.at = looseLine, 0
 	}
+}
+
+var blankLine = regexp.MustCompile(`(?m)^[ \t]*\n`)
+
+// splitLoose parts the unmarked lines at the first blank one.
+func (l *listSink) splitLoose() (near, apart []byte) {
+	if at := blankLine.FindIndex(l.loose); at != nil {
+		return l.loose[:at[0]], bytes.TrimSpace(l.loose[at[1]:])
+	}
+	return l.loose, nil
 }
 
 // introduced reports whether the lines so far are nothing, or end in a colon.
@@ -251,16 +264,15 @@ func (l *listSink) close() {
 	case bracketed:
 		s.fail(fmt.Errorf("%s lacks its closing bracket", s.title))
 	case bulleted:
-		// Unless other items had bodies, a paragraph that stands apart is a parting
+		// Unless other items had such, a paragraph that stands apart is a parting
 		// remark. Anything else could as well be more of the item, or another.
-		first, _, _ := bytes.Cut(l.loose, []byte("\n"))
-		switch {
-		case l.bodies:
+		switch near, apart := l.splitLoose(); {
+		case l.spaced:
 			l.add(string(append(l.item, l.loose...)))
-		case len(bytes.TrimSpace(first)) > 0 || bytes.Contains(bytes.TrimSpace(l.loose), []byte("\n\n")):
+		case len(near) > 0 && !l.bodies || blankLine.Match(apart):
 			l.malformed()
 		default:
-			l.add(string(l.item))
+			l.add(string(append(l.item, near...)))
 		}
 	case unmarked:
 		text := strings.TrimSpace(string(l.loose))

@@ -101,7 +101,7 @@ func (p *Parser) normalize(text string) string {
 // lists the reply's faults in words meant for the model, and quotes no value.
 func (p *Parser) Close() (jsontext.Value, error) {
 	if !p.closed {
-		p.Write("\n") // decides whatever waits for the end of its line
+		p.Write("\n\n") // decides whatever waits for the end of its line, or for the next
 		p.closed = true
 		p.finish()
 		if !p.labelled {

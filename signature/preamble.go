@@ -41,11 +41,11 @@ func (p *Parser) prose(text string) (n int, wait bool) {
 	}
 	switch text[0] {
 	case '\n':
-		p.position, p.braced = lineStart, false
-	case '"':
+		if p.position, p.braced = lineStart, false; strings.HasSuffix(before, "{") {
+			p.braces++
+		}
+	case '{', '"':
 		p.braced = true
-	case '{':
-		p.braced, p.braces = true, p.braces+1
 	case '}':
 		p.braces = max(p.braces-1, 0)
 	}

@@ -34,6 +34,11 @@ var replies = []struct{ outputs, reply, want string }{
 	{scored, "{\n  reply: \"a\",\n  score: 3\n}", "!Reply is missing"},
 	{"answer", "2+2 is 4.\n\n**Final Answer:** 4", `{"answer":"4"}`},
 	{"answer:number", "2+2 is 4.\n\n**Final Answer: 4**", `{"answer":4}`},
+	{"reasoning, answer", "Reasoning: x\nFinal Answer: 4\nAnswer: 4", `{"reasoning":"x\nFinal Answer: 4","answer":"4"}`},
+	{"plan!, reply", "Plan: SECRET\nReply: a\nFinal Plan: b", `{"reply":"a\nFinal Plan: b"}`},
+	{"op, mark", "Op: >\nMark: |", `{"op":">","mark":"|"}`},
+	{"reply", "reply: |\n  a\n  ´´´go\n  x\n  ´´´\n  b", `{"reply":"a\n´´´go\nx\n´´´\nb"}`},
+	{scored, "Use { to open.\n Reply: Hello world\n Score: 3", hello},
 	{"answer, finalAnswer", "Final Answer: a\nAnswer: b", `{"answer":"b","finalAnswer":"a"}`},
 
 	// Internal fields
@@ -94,7 +99,7 @@ var replies = []struct{ outputs, reply, want string }{
 	{"tags:string[]", "Tags: [1] Smith", "!Tags must be a JSON array"},
 	{"tags:string[]", "Tags:\n- a\nb", "!Tags must be a JSON array"},
 	{tags, "Tags:\n1. a\n\nmore\n\n2. b\n\nmost", `{"tags":["a\n\nmore","b\n\nmost"]}`},
-	{tags, "Here:\n1. a\nmore\n2. b\nmost", `{"tags":["a\nmore","b\nmost"]}`},
+	{tags, "Here:\n1. a\nmore\n2. b\nmost\n\nHope that helps!", `{"tags":["a\nmore","b\nmost"]}`},
 	{tags, "Tags:\n- a\n\nmore\n\nand more", "!Tags must be a JSON array"},
 	{tags, "Tags:\nStep 1: x\n- a\nStep 2: y\n- b", "!Tags must be a JSON array"},
 	{tags, "Tags:\nFruit:\n- a\n\nNuts:\n- b", "!Tags must be a JSON array"},

@@ -17,7 +17,7 @@ type scanner struct {
 	preamble strings.Builder // the text before it
 	thinking string          // the tag that ends the thoughts being skipped
 	braced   bool            // the preamble may be JSON, in whose strings no label is sought
-	braces   int             // that the preamble has left open
+	braces   int             // that end a line of the preamble, and are still open
 	verbatim bool            // all text is the value: there are no labels
 
 	current label // of the field being read
@@ -156,7 +156,7 @@ func (p *Parser) take(piece string) {
 func (p *Parser) head(text string) (n int, wait bool) {
 	c := look(text)
 	if f, ok := c.fence(); ok {
-		if !p.fence(f, text[:c.at], text[c.at:]) {
+		if !p.fence(f, text[p.marginOf(text[:c.at]):c.at], text[c.at:]) {
 			return 0, true
 		}
 		p.position = inLine
@@ -182,17 +182,24 @@ func (p *Parser) head(text string) (n int, wait bool) {
 		return 0, true
 	}
 	if c.at = 0; p.margin != 0 {
-		indent := len(c.run(" "))
-		if c.undecided() {
+		if c.run(" "); c.undecided() {
 			return 0, true
 		}
-		if p.margin == unknownMargin && c.peek() != '\n' {
-			p.margin = indent
+		if c.peek() != '\n' || p.margin != unknownMargin {
+			n = p.marginOf(text[:c.at])
 		}
-		n = max(min(indent, p.margin), 0)
 	}
 	p.position = inLine
 	return n, false
+}
+
+// marginOf returns how much of a line's start is a YAML block's indent.
+func (p *Parser) marginOf(line string) int {
+	indent := len(line) - len(strings.TrimLeft(line, " "))
+	if p.margin == unknownMargin {
+		p.margin = indent
+	}
+	return min(indent, p.margin)
 }
 
 // unknownMargin is that of a YAML block until its first line.
@@ -206,7 +213,7 @@ func (p *Parser) holdsText() bool {
 // accepts decides whether something in the shape of a label is one.
 func (p *Parser) accepts(l label) bool {
 	switch {
-	case l.qualified && l.slot.seen && !l.slot.Internal:
+	case l.final && (l.slot.seen || p.holdsText() && !l.slot.Internal): // a text may have a "Final Score:" of its own
 		return false
 	case !p.labelled && p.braces > 0 && l.indent > 0: // a member of an object
 		return false
