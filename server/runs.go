@@ -23,6 +23,7 @@ func (s *server) runAGUI(w http.ResponseWriter, r *request, agent *freshet.Agent
 	return err
 }
 
+// startAGUI is apart so that its large frame is gone while the stream waits.
 func (s *server) startAGUI(w http.ResponseWriter, r *request, agent *freshet.Agent) (*freshet.Run, client, error) {
 	var in agui.Input
 	if err := s.readJSON(w, r, &in); err != nil {

@@ -182,6 +182,7 @@ func BenchmarkSize(b *testing.B) {
 		{"text", "aa", "Aa: ", "Some words of a line.\n", "", 4},
 		{"bytes", "aa", "Aa: ", "Some wörds of a line.\r\n", "", 1},
 		{"one-write", "aa", "Aa: ", "Some words of a line.\n", "", 1 << 30},
+		{"stars", "aa", "**Aa: ", "a * b ", "**", 1 << 30},
 		{"one-line", "aa", "Aa: ", "word ", "", 4},
 		{"spaces", "aa", "Aa: a", " \n", "b", 4},
 		{"near-labels", "aa, bb?", "Aa: ", "- **Bb** x\n", "", 4},

@@ -111,11 +111,7 @@ func (p *Parser) step(text string) (n int, wait bool) {
 	if p.wary {
 		ends = "\n" + stops
 	}
-	if n = strings.IndexAny(text, ends) + 1; p.stop == afterStop && text[0] == ' ' {
-		n = 1
-	} else if n == 0 {
-		n = len(text)
-	}
+	n = len(text)
 	if closer := p.current.dangling; closer != "" {
 		c := look(text)
 		if c.take(closer) {
@@ -124,9 +120,14 @@ func (p *Parser) step(text string) (n int, wait bool) {
 		} else if c.undecided() {
 			return 0, true
 		}
-		if i := strings.IndexByte(text[1:n], closer[0]); i >= 0 {
+		if i := strings.IndexAny(text[1:], closer[:1]+ends); i >= 0 {
 			n = i + 1
 		}
+	}
+	if p.stop == afterStop && text[0] == ' ' {
+		n = 1
+	} else if i := strings.IndexAny(text[:n], ends); i >= 0 {
+		n = i + 1
 	}
 	p.take(text[:n])
 	return n, false
