@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,13 +29,19 @@ type field struct {
 	options []string
 }
 
+var knownFields sync.Map // of reflect.Type to []field
+
 func fieldsOf(t reflect.Type) []field {
+	if fields, ok := knownFields.Load(t); ok {
+		return fields.([]field)
+	}
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
 		if tag := strings.Split(f.Tag.Get("key"), ","); tag[0] != "" {
 			fields = append(fields, field{f, tag[0], tag[1:]})
 		}
 	}
+	knownFields.Store(t, fields)
 	return fields
 }
 

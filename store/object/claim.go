@@ -1,11 +1,14 @@
 package object
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/freshet-run/freshet/internal/index"
 	"github.com/freshet-run/freshet/store/internal/backend"
@@ -91,10 +94,15 @@ func (c claim) rows() (names []string) {
 	return names
 }
 
-func (db *database) stake(ctx context.Context, c claim) error {
-	return each(append(c.rows(), claimsFolder(c.key)+c.name()), func(_ int, name string) error {
-		return db.put(ctx, name, []byte("\n"))
-	})
+// stake makes a claim, and returns the thread's claims. They include all that
+// have landed before it, since its writer has read the log that far.
+func (db *database) stake(ctx context.Context, c claim) (claims []claim, err error) {
+	var group errgroup.Group
+	for _, name := range append(c.rows(), claimsFolder(c.key)+c.name()) {
+		group.Go(func() error { return db.put(ctx, name, []byte("\n")) })
+	}
+	claims, err = db.claims(ctx, c.key)
+	return claims, cmp.Or(group.Wait(), err)
 }
 
 // withdraw removes a claim, its rows first so that none is left unfindable.
@@ -134,11 +142,7 @@ func (db *database) landed(ctx context.Context, c claim) (bool, error) {
 }
 
 // settle clears away what a claim that has landed makes obsolete.
-func (db *database) settle(ctx context.Context, winner claim) error {
-	claims, err := db.claims(ctx, winner.key)
-	if err != nil {
-		return err
-	}
+func (db *database) settle(ctx context.Context, winner claim, claims []claim) error {
 	var obsolete []claim
 	for _, c := range claims {
 		if c.seq <= winner.seq && c.stamp != winner.stamp {

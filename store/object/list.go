@@ -106,7 +106,7 @@ func (db *database) settleAfter(ctx context.Context, c claim) (bool, error) {
 		if landed, err := db.landed(ctx, later); err != nil {
 			return false, err
 		} else if landed {
-			_ = db.settle(ctx, later)
+			_ = db.settle(ctx, later, claims)
 			return true, nil
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -36,14 +37,22 @@ type database struct {
 	bucket
 	running *lru.Cache[string, confirmed] // by the name of the claim
 	release func()
+
+	tidying sync.WaitGroup
+	open    context.Context // ends with Close
+	stop    context.CancelFunc
 }
 
 func newDatabase(b bucket) (*database, error) {
 	running, err := lru.New[string, confirmed](maxConfirmed)
-	return &database{bucket: b, running: running}, err
+	db := &database{bucket: b, running: running}
+	db.open, db.stop = context.WithCancel(context.Background())
+	return db, err
 }
 
 func (db *database) Close() error {
+	db.stop()
+	db.tidying.Wait()
 	db.release()
 	return nil
 }
@@ -75,8 +84,9 @@ func (db *database) Write(ctx context.Context, change backend.Change) (err error
 	}
 	c := newClaim(change, rand.Text())
 	claims := c.state != ""
+	var others []claim
 	if claims {
-		if err := db.stake(ctx, c); err != nil {
+		if others, err = db.stake(ctx, c); err != nil {
 			return err
 		}
 	}
@@ -91,9 +101,13 @@ func (db *database) Write(ctx context.Context, change backend.Change) (err error
 		}
 		return thread.ErrConflict
 	case err == nil && c.deletes():
-		return db.settle(ctx, c)
+		return db.settle(ctx, c, others)
+	case err == nil && c.state == stateRunning:
+		// A run's first token need not wait for this. Its end does, since a row
+		// that says "running" is believed for a while.
+		db.tidying.Go(func() { _ = db.settle(db.open, c, others) })
 	case err == nil && claims:
-		_ = db.settle(ctx, c)
+		_ = db.settle(ctx, c, others)
 	}
 	return err
 }

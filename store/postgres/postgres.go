@@ -20,6 +20,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/freshet-run/freshet/store/internal/backend"
 	"github.com/freshet-run/freshet/store/internal/batch"
@@ -109,6 +110,13 @@ func newPool(config *pgx.ConnConfig, size int) *sql.DB {
 // migrate lets one replica at a time look at the tables. Goose's own lock would
 // not cover its version table, and is polled only once a second.
 func (db *database) migrate(ctx context.Context) error {
+	// Connecting is most of what opening takes, so the two pools do it together.
+	var connecting errgroup.Group
+	connecting.Go(func() error { return db.readers.PingContext(ctx) })
+	connecting.Go(func() error { return db.writer.PingContext(ctx) })
+	if err := connecting.Wait(); err != nil {
+		return err
+	}
 	lock, err := db.writer.BeginTx(ctx, nil)
 	if err != nil {
 		return err
