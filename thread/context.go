@@ -106,7 +106,7 @@ func withoutMedia(m llm.Message) llm.Message {
 
 // groups cuts messages before each one with the given role.
 func groups(messages []llm.Message, opener llm.Role) [][]llm.Message {
-	var all [][]llm.Message
+	all := make([][]llm.Message, 0, (len(messages)+1)/2)
 	start := 0
 	for i := 1; i <= len(messages); i++ {
 		if i == len(messages) || messages[i].Role == opener {
@@ -120,8 +120,10 @@ func groups(messages []llm.Message, opener llm.Role) [][]llm.Message {
 // [llm.Request.Messages].
 func (c *Context) Messages() []llm.Message {
 	all := slices.Concat(slices.Concat(c.Past, [][]llm.Message{c.Request}, c.Steps)...)
-	for i, m := range all {
-		all[i] = c.shown(m)
+	if len(c.limits) > 0 {
+		for i, m := range all {
+			all[i] = c.shown(m)
+		}
 	}
 	if c.Summary != "" {
 		// In the user's voice: a model imitates what it seems to have written,

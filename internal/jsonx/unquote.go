@@ -2,10 +2,10 @@ package jsonx
 
 import (
 	"bytes"
-	"strconv"
-	"strings"
+	"encoding/hex"
 	"unicode/utf16"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -18,28 +18,23 @@ func Unquote(quoted jsontext.Value) string {
 	if !utf8.Valid(rest) {
 		rest = []byte(string(bytes.Runes(rest))) // each stray byte becomes U+FFFD
 	}
-	var text strings.Builder
-	text.Grow(len(rest))
-	for {
-		i := bytes.IndexByte(rest, '\\')
-		if i < 0 {
-			text.Write(rest)
-			return text.String()
+	text := make([]byte, 0, len(rest))
+	for i := bytes.IndexByte(rest, '\\'); i >= 0; i = bytes.IndexByte(rest, '\\') {
+		if text = append(text, rest[:i]...); rest[i+1] != 'u' {
+			text, rest = append(text, escaped[rest[i+1]]), rest[i+2:]
+			continue
 		}
-		text.Write(rest[:i])
-		r, size := unescape(rest[i:])
-		text.WriteRune(r) // half a surrogate pair becomes U+FFFD
-		rest = rest[i+size:]
+		r, size := unescapeRune(rest[i:])
+		text, rest = utf8.AppendRune(text, r), rest[i+size:] // half a surrogate pair becomes U+FFFD
 	}
+	text = append(text, rest...)
+	return unsafe.String(unsafe.SliceData(text), len(text)) // as a strings.Builder does, whose writes cost twice as much
 }
 
-var escaped = [...]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+var escaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-// unescape reads the escape that b starts with.
-func unescape(b []byte) (r rune, size int) {
-	if b[1] != 'u' {
-		return rune(escaped[b[1]]), 2
-	}
+// unescapeRune reads the \u escape, or the pair of them, that b starts with.
+func unescapeRune(b []byte) (r rune, size int) {
 	if r = codeUnit(b); utf16.IsSurrogate(r) && bytes.HasPrefix(b[6:], []byte(`\u`)) {
 		if pair := utf16.DecodeRune(r, codeUnit(b[6:])); pair != utf8.RuneError {
 			return pair, 12
@@ -49,6 +44,7 @@ func unescape(b []byte) (r rune, size int) {
 }
 
 func codeUnit(escape []byte) rune {
-	unit, _ := strconv.ParseUint(string(escape[2:6]), 16, 16) // the decoder has checked it
-	return rune(unit)
+	var unit [2]byte
+	_, _ = hex.Decode(unit[:], escape[2:6]) // the decoder has checked it
+	return rune(unit[0])<<8 | rune(unit[1])
 }
