@@ -54,12 +54,14 @@ type scope struct {
 
 // A listener is one reader's queue. The feed's mutex guards it.
 type listener struct {
-	feed    *feed
-	wake    chan struct{}
-	queue   []item
-	backlog int
-	ended   bool
-	err     error // what goes with the last item
+	feed     *feed
+	wake     chan struct{}
+	shortcut *shortcut // nil if every item goes through the queue
+	queue    []item
+	backlog  int
+	waiting  bool
+	ended    bool
+	err      error // what goes with the last item
 }
 
 func (f *feed) listen() *listener {
@@ -87,6 +89,9 @@ func (f *feed) send(it item) {
 		f.observe(it)
 	}
 	for i, l := range slices.Backward(f.listeners) {
+		if l.shortcut != nil && l.shortcut.carry(it, l.waiting && len(l.queue) == 0) {
+			continue
+		}
 		if l.backlog += it.size(); l.backlog <= maxBacklog || len(l.queue) == 0 {
 			l.push(it)
 			continue
@@ -233,19 +238,27 @@ func (f *feed) hasListeners() bool {
 // The caller sees to a nudge when ctx ends, which spares each token a select.
 func (l *listener) take(ctx context.Context, spare []item) (items []item, ended bool, err error) {
 	clear(spare)
+	l.feed.mu.Lock()
+	defer l.feed.mu.Unlock()
 	for ctx.Err() == nil {
+		if items = l.queue; len(items) > 0 {
+			l.queue, l.backlog = spare[:0], 0
+			return items, l.ended, l.err
+		}
+		l.waiting = true
+		l.feed.mu.Unlock()
 		<-l.wake
 		l.feed.mu.Lock()
-		if len(l.queue) > 0 {
-			items, ended, err = l.queue, l.ended, l.err
-			l.queue, l.backlog = spare[:0], 0
-		}
-		l.feed.mu.Unlock()
-		if items != nil {
-			return items, ended, err
-		}
+		l.waiting = false
 	}
 	return nil, true, ctx.Err()
+}
+
+// allow lets items take a shortcut while take waits.
+func (l *listener) allow(s *shortcut) {
+	l.feed.mu.Lock()
+	defer l.feed.mu.Unlock()
+	l.shortcut = s
 }
 
 // wasDropped reports whether the listener fell too far behind.

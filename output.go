@@ -53,6 +53,7 @@ func (o *output) drain(ctx context.Context, r *runner, l *listener) {
 		}
 	}()
 	defer context.AfterFunc(ctx, l.nudge)()
+	l.allow(newShortcut(ctx, o))
 	var items []item
 	for !o.stopped {
 		var ended bool

@@ -16,6 +16,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/mockprovider"
 	"github.com/freshet-run/freshet/internal/testservice"
 )
@@ -236,6 +237,32 @@ func TestSlowClientsAreDroppedButLongRunsAreNot(t *testing.T) {
 	close(open)
 	stream, _ := io.ReadAll(resp.Body)
 	contains(t, string(stream), `"finishReason":"stop"`, "RUN_FINISHED")
+}
+
+func TestAClientThatStopsReadingHoldsNobodyUp(t *testing.T) {
+	t.Parallel()
+	var answer strings.Builder // slow tokens, and more of them than a connection holds
+	for i := range 400 {
+		answer.WriteString(strings.Repeat(fmt.Sprintf("%03d,", i), 5000) + " ")
+	}
+	mock := mockprovider.New(t, mockprovider.Chat, mockprovider.Reply{Text: answer.String(), Delay: 3 * time.Millisecond})
+	s := newProject(t, provider(mock)+"agents: {a: {model: mock/m}}").serve()
+	stuck, err := s.send("POST", "/v1/agents/a/agui", `{"threadId":"t","messages":[{"id":"u","role":"user","content":"Count"}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stuck.Body.Close()
+	if events := s.follow("t"); events[len(events)-1].Type != agui.RunFinished {
+		t.Fatalf("another client got %v", events[len(events)-1])
+	}
+	stream, _ := io.ReadAll(stuck.Body)
+	var text strings.Builder
+	for _, event := range parseEvents(t, string(stream)) {
+		text.WriteString(event.Delta)
+	}
+	if text.String() != answer.String() {
+		t.Errorf("the client that caught up got %d of %d bytes, or others", text.Len(), answer.Len())
+	}
 }
 
 func TestOverloadIsRefusedWhileAdmittedRunsFinish(t *testing.T) {

@@ -65,6 +65,7 @@ func newService(listener net.Listener, opts *freshet.Options, more *serviceOptio
 		ReadHeaderTimeout: cmp.Or(limits.HeaderTimeout, 10*time.Second),
 		ReadTimeout:       cmp.Or(limits.BodyTimeout, 5*time.Minute),
 		IdleTimeout:       cmp.Or(limits.IdleTimeout, 2*time.Minute),
+		ConnContext:       socket.ConnContext,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(opts.Logger.Handler(), slog.LevelWarn),
 	}

@@ -3,6 +3,7 @@
 package socket
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -24,7 +25,7 @@ const bulk = 32 << 10
 
 var buffers = sync.Pool{New: func() any { return new([bulk]byte) }}
 
-// A conn differs from a [net.TCPConn] in two ways.
+// A conn is a [Hurrier], and differs from a [net.TCPConn] in two more ways.
 //
 // It does not announce small transfers to the scheduler. They cannot block, and
 // in a process that was idle the announcement wakes the runtime's monitor
@@ -43,6 +44,9 @@ type conn struct {
 	writing  sync.Mutex
 	unsent   []byte
 	writeErr error
+	hurried  bool
+	backlog  []byte // what hurried writes could not send
+	broken   error  // why a backlog was lost
 
 	tryRead, tryWrite func(fd uintptr) bool // bound once, as that allocates
 }
@@ -101,7 +105,13 @@ func (c *conn) receive(fd uintptr) bool {
 func (c *conn) Write(p []byte) (int, error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	if len(p) == 0 || len(p) >= bulk {
+	switch {
+	case c.broken != nil:
+		return 0, c.broken
+	case c.backlog != nil:
+		c.backlog = append(c.backlog, p...)
+		return len(p), nil
+	case len(p) == 0 || len(p) >= bulk && !c.hurried:
 		return c.Conn.Write(p)
 	}
 	c.unsent, c.writeErr = p, nil
@@ -117,15 +127,41 @@ func (c *conn) Write(p []byte) (int, error) {
 func (c *conn) send(fd uintptr) bool {
 	for len(c.unsent) > 0 {
 		n, errno := transfer(unix.SYS_SENDTO, fd, c.unsent, unix.MSG_NOSIGNAL)
-		if errno == unix.EAGAIN {
-			return false
-		} else if errno != 0 {
+		switch {
+		case errno == 0:
+			c.unsent = c.unsent[n:]
+		case errno != unix.EAGAIN:
 			c.writeErr = os.NewSyscallError("write", errno)
-			break
+			return true
+		case c.hurried:
+			c.backlog, c.unsent = bytes.Clone(c.unsent), nil
+		default:
+			return false
 		}
-		c.unsent = c.unsent[n:]
 	}
 	return true
+}
+
+func (c *conn) Hurry() bool {
+	if !c.writing.TryLock() {
+		return false
+	}
+	defer c.writing.Unlock()
+	c.hurried = true
+	return true
+}
+
+func (c *conn) Relax() {
+	c.writing.Lock()
+	if c.hurried = false; c.backlog == nil {
+		c.writing.Unlock()
+		return
+	}
+	go func() {
+		defer c.writing.Unlock() // so that later writes wait behind the backlog
+		_, c.broken = c.Conn.Write(c.backlog)
+		c.backlog = nil
+	}()
 }
 
 func transfer(call, fd uintptr, p []byte, flags uintptr) (n int, errno syscall.Errno) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
 	"testing"
 	"time"
 
@@ -107,5 +108,50 @@ func TestFailsAsAPlainConnDoes(t *testing.T) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
+	}
+}
+
+// fill hurries writes to a reader that takes none, until the connection is behind.
+func fill(t *testing.T, conn net.Conn) (sent []byte) {
+	hurrier := socket.HurrierOf(socket.ConnContext(t.Context(), conn))
+	if hurrier == nil {
+		t.Skip("connections are not lean here")
+	}
+	random := rand.NewChaCha8([32]byte{})
+	for hurrier.Hurry() {
+		for _, size := range []int{10, 1 << 20, 4000} {
+			piece := make([]byte, size)
+			_, _ = random.Read(piece)
+			if n, err := conn.Write(piece); n != size || err != nil {
+				t.Fatalf("wrote %d of %d bytes: %v", n, size, err)
+			}
+			sent = append(sent, piece...)
+			clear(piece) // the caller's again
+		}
+		hurrier.Relax()
+	}
+	return sent
+}
+
+func TestHurriedWritesArriveOnceTheReaderCatchesUp(t *testing.T) {
+	client, server := connect(t, true)
+	sent := fill(t, server)
+	go func() {
+		_, _ = server.Write([]byte("end"))
+		server.Close()
+	}()
+	if got, err := io.ReadAll(client); err != nil || !bytes.Equal(got, append(sent, "end"...)) {
+		t.Fatalf("got %d of %d bytes, or others: %v", len(got), len(sent)+len("end"), err)
+	}
+}
+
+func TestNothingFollowsHurriedBytesThatWereLost(t *testing.T) {
+	_, server := connect(t, true)
+	fill(t, server)
+	for _, deadline := range []time.Time{time.Now(), {}} {
+		_ = server.SetWriteDeadline(deadline)
+		if _, err := server.Write([]byte("more")); !errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Fatalf("the next write gave %v", err)
+		}
 	}
 }
