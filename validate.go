@@ -23,7 +23,10 @@ func (e *SettingError) Error() string { return e.Setting + " " + e.Problem }
 // [*SettingError]. [Runtime.Start] calls it too.
 func (a *Agent) Validate() error { return a.validate(nil, map[*Agent]bool{}) }
 
-const cycleProblem = "form a cycle: "
+// A cycleError names its agents itself, so no caller adds to it.
+type cycleError struct{ error }
+
+func (e cycleError) Unwrap() error { return e.error }
 
 // validate checks a and its sub-agents, except those that were checked before.
 // callers are the agents through which a was reached.
@@ -33,7 +36,7 @@ func (a *Agent) validate(callers []*Agent, checked map[*Agent]bool) error {
 		for _, caller := range callers[i:] {
 			names = append(names, caller.Name)
 		}
-		return &SettingError{"agents", cycleProblem + strings.Join(append(names, a.Name), " calls ")}
+		return cycleError{&SettingError{"agents", "form a cycle: " + strings.Join(append(names, a.Name), " calls ")}}
 	}
 	if checked[a] {
 		return nil
@@ -47,8 +50,8 @@ func (a *Agent) validate(callers []*Agent, checked map[*Agent]bool) error {
 	}
 	for _, sub := range a.Agents {
 		if err := sub.validate(append(callers, a), checked); err != nil {
-			if e, ok := errors.AsType[*SettingError](err); ok && strings.HasPrefix(e.Problem, cycleProblem) {
-				return err // it names its agents already
+			if _, ok := errors.AsType[cycleError](err); ok {
+				return err
 			}
 			return &SettingError{"agents", fmt.Sprintf("hold %q, whose %v", sub.Name, err)}
 		}
