@@ -3,6 +3,8 @@ package signature
 import (
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // maxHead bounds a label or a fence line, and so how much text is held back and
@@ -74,6 +76,33 @@ func (c *cursor) bullet() bool {
 	return false
 }
 
+// boldNumber takes a marker such as **1.** and the space after it.
+func (c *cursor) boldNumber() bool {
+	start := c.at
+	if c.take("**") && c.run("0123456789") != "" && (c.take(".**") || c.take("**.")) && c.run(blank) != "" {
+		return true
+	}
+	c.at = start
+	return false
+}
+
+// pictures takes emoji, and the space after them.
+func (c *cursor) pictures() bool {
+	start := c.at
+	for c.peek() >= utf8.RuneSelf {
+		r, size := utf8.DecodeRuneInString(c.text[c.at:])
+		if !unicode.In(r, unicode.So, unicode.Variation_Selector, unicode.Join_Control) {
+			break
+		}
+		c.at += size
+	}
+	if c.at == start {
+		return false
+	}
+	c.run(blank)
+	return true
+}
+
 // A fence is a line that opens or closes a block of code.
 type fence struct {
 	mark string // the backticks or tildes
@@ -136,6 +165,7 @@ type label struct {
 	heading  bool   // it fills its line and has no colon
 	final    bool   // as in "Final Answer:"
 	exact    bool   // it is spelled as the title is
+	lower    bool   // it starts with a small letter
 	dangling string // emphasis that closes after the value, as in **Score: 3**
 }
 
@@ -150,8 +180,14 @@ func (c *cursor) label(slots []slot) (label, bool) {
 	if emphasis != "" && !l.listed {
 		l.listed = c.bullet() && hashes == "" // **1. Title:**
 	}
-	l.listed = l.listed || quoted
+	pictured := c.pictures()
+	if pictured && emphasis == "" {
+		emphasis = c.run("*_`")
+	}
+	l.listed = l.listed || quoted || pictured && hashes == ""
+	aside := c.take("(") || c.take("[")
 	start := c.at
+	l.lower = c.peek() >= 'a'
 	if l.slot, l.exact = c.name(slots); l.slot == nil {
 		c.at = start
 		if l.final = c.take("Final "); l.final || c.take("Internal ") {
@@ -160,6 +196,9 @@ func (c *cursor) label(slots []slot) (label, bool) {
 		if l.slot == nil || !l.final && !l.slot.Internal {
 			return l, false
 		}
+	}
+	if aside && !l.slot.Internal {
+		return l, false
 	}
 	open := emphasis != "" && c.run("*_`") == ""
 	if c.run(blank); c.take("(") { // Score (1 to 5):

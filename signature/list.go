@@ -36,6 +36,7 @@ type listSink struct {
 	depth   int  // of brackets within a JSON item
 	quote   byte // that opened the string being read
 	escaped bool
+	commas  commas
 }
 
 type listStyle int
@@ -94,7 +95,7 @@ func (l *listSink) classify(c *cursor) {
 	indent := len(c.run(blank))
 	empty := c.peek() == '\n'
 	numbered := '0' <= c.peek() && c.peek() <= '9'
-	marked := c.bullet()
+	marked := c.bullet() || c.boldNumber()
 	if c.undecided() {
 		return
 	}
@@ -129,7 +130,11 @@ func (l *listSink) classify(c *cursor) {
 	}
 }
 
-var blankLine = regexp.MustCompile(`(?m)^[ \t]*\n`)
+var (
+	blankLine = regexp.MustCompile(`(?m)^[ \t]*\n`)
+	// secondNumber matches the first item of a list that may go on in the same line.
+	secondNumber = regexp.MustCompile(`^.* 2[.)] `)
+)
 
 // splitLoose parts the unmarked lines at the first blank one.
 func (l *listSink) splitLoose() (near, apart []byte) {
@@ -150,6 +155,10 @@ func (l *listSink) introduced() bool {
 func (l *listSink) writeJSON(text string) {
 	for i := 0; i < len(text) && l.style != ended; i++ {
 		b := text[i]
+		if l.slot.Type == Number && l.style == bracketed && l.commas.confuse(b) {
+			l.malformed()
+			return
+		}
 		switch {
 		case l.style == closing:
 			if b == '\n' {
@@ -269,7 +278,7 @@ func (l *listSink) close() {
 		switch near, apart := l.splitLoose(); {
 		case l.spaced:
 			l.add(string(append(l.item, l.loose...)))
-		case len(near) > 0 && !l.bodies || blankLine.Match(apart):
+		case len(near) > 0 && !l.bodies || blankLine.Match(apart), l.inline && l.count == 0 && secondNumber.Match(l.item):
 			l.malformed()
 		default:
 			l.add(string(append(l.item, near...)))

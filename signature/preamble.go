@@ -1,6 +1,7 @@
 package signature
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -71,4 +72,11 @@ func mayPrecedeLabel(text string) bool {
 		return text == "" || strings.ContainsRune(".!?:。！？：，\n", last)
 	}
 	return !unicode.IsLetter(last) && !unicode.IsDigit(last)
+}
+
+// endsThoughts reports whether a line of the text closes thoughts that began before it.
+func endsThoughts(text string) bool {
+	return slices.ContainsFunc(thinkTags, func(tags [2]string) bool {
+		return strings.Contains(text, "\n"+tags[1]) && !strings.Contains(text, tags[0])
+	})
 }

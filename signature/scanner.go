@@ -25,9 +25,11 @@ type scanner struct {
 	filled  bool  // the field has had more than white space
 	margin  int   // the indent that the lines of a YAML block lose
 
-	// While an internal field is still to come, its label may follow any sentence.
+	// While an internal field is still to come, its label may follow any pause or bracket.
 	wary bool
 	stop stop
+	// The field before was internal, so this one's label may have been a part of it.
+	doubtful bool
 
 	wrapper   fence           // opened outside any field
 	wrapperAt int             // where in the preamble its content starts
@@ -55,7 +57,10 @@ const (
 	afterStopAndSpace
 )
 
-const stops = ".!?"
+const (
+	stops    = ".!?,;|"
+	brackets = "(["
+)
 
 func (p *Parser) scan(text string) {
 	if p.pending != "" {
@@ -98,7 +103,7 @@ func (p *Parser) step(text string) (n int, wait bool) {
 	case !p.labelled:
 		return p.prose(text)
 	}
-	if p.stop == afterStopAndSpace && p.depth == 0 {
+	if p.wary && p.depth == 0 && (p.stop == afterStopAndSpace || strings.IndexByte(brackets, text[0]) >= 0) {
 		c := look(text)
 		if l, ok := c.label(p.slots); c.undecided() {
 			return 0, true
@@ -108,10 +113,12 @@ func (p *Parser) step(text string) (n int, wait bool) {
 		}
 	}
 	ends := "\n" // what the piece that is taken may end with
-	if p.wary {
+	if n = len(text); p.wary {
 		ends = "\n" + stops
+		if i := strings.IndexAny(text[1:], "\n"+stops+brackets); i >= 0 {
+			n = i + 1
+		}
 	}
-	n = len(text)
 	if closer := p.current.dangling; closer != "" {
 		c := look(text)
 		if c.take(closer) {
@@ -120,7 +127,7 @@ func (p *Parser) step(text string) (n int, wait bool) {
 		} else if c.undecided() {
 			return 0, true
 		}
-		if i := strings.IndexAny(text[1:], closer[:1]+ends); i >= 0 {
+		if i := strings.IndexAny(text[1:n], closer[:1]+ends); i >= 0 {
 			n = i + 1
 		}
 	}
@@ -214,7 +221,7 @@ func (p *Parser) holdsText() bool {
 // accepts decides whether something in the shape of a label is one.
 func (p *Parser) accepts(l label) bool {
 	switch {
-	case l.final && (l.slot.seen || p.holdsText() && !l.slot.Internal): // a text may have a "Final Score:" of its own
+	case l.final && (l.slot.seen || p.holdsText() && !l.slot.Internal && !p.current.slot.Internal): // a text may have a "Final Score:" of its own
 		return false
 	case !p.labelled && p.braces > 0 && l.indent > 0: // a member of an object
 		return false
@@ -231,7 +238,7 @@ func (p *Parser) accepts(l label) bool {
 	}
 	// Prose and lists have bullets, headings and indented lines of their own,
 	// while a model writes all its labels alike.
-	unlike := l.listed && !was.listed || l.heading && !was.heading || l.indent > was.indent+1
+	unlike := l.listed && !was.listed || l.heading && !was.heading || l.indent > was.indent+1 || s.Internal && l.lower && !was.lower
 	prose := s.Type.isText() || s.Array || s.Type.isJSON()
 	switch {
 	case l.slot.Internal && !l.slot.seen, l.slot == s && !p.filled && !unlike:
@@ -239,7 +246,8 @@ func (p *Parser) accepts(l label) bool {
 	case unlike && prose:
 		return false
 	case l.slot.seen && !l.slot.Internal:
-		return s.Array || !s.Type.isText() // a text may quote a label, as a drafted email does its subject
+		// A text may quote a label, as a drafted email does its subject.
+		return s.Array || !s.Type.isText() || l.slot == s && p.doubtful
 	}
 	return true
 }
@@ -254,6 +262,7 @@ func (p *Parser) begin(l label) {
 		return
 	}
 	p.end()
+	p.doubtful = p.current.slot != nil && p.current.slot.Internal
 	p.current, p.position, p.labelled = l, afterLabel, true
 	switch {
 	case s.seen && s.Internal:

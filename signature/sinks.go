@@ -1,6 +1,7 @@
 package signature
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -182,6 +183,9 @@ func (t *textSink) close() {
 	s := t.slot
 	if text == "" || t.sent == 0 && t.compare(text, func(word, text string) bool { return word == text }) {
 		return
+	}
+	if s.Type != Code && endsThoughts(text) {
+		s.fail(fmt.Errorf("%s was begun while thinking: write the fields only afterwards", s.title))
 	}
 	if rest := text[t.sent:]; rest != "" {
 		t.parser.send(Delta{Field: s.Field, Text: rest})

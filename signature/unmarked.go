@@ -14,6 +14,8 @@ const quotedItem = `"(?:[^"\\\n]|\\.)*"|“[^“”\n]*”|` + "`[^`\n]+`"
 var (
 	quotedItems = regexp.MustCompile(quotedItem)
 	quotedList  = regexp.MustCompile(`^(?:` + quotedItem + `)(?:,\s*(?:` + quotedItem + `))+\.?$`)
+	quotedOne   = regexp.MustCompile(`^(?:` + quotedItem + `)$`)
+	thousands   = regexp.MustCompile(`\d,\d{3}\b`)
 	curlyQuoted = regexp.MustCompile(`^“[^“”]*”$`)
 	// dressedArray is an array in emphasis, or after words that lead up to it.
 	dressedArray = regexp.MustCompile(`(?s)^(?:[^\[{\n]*:\s+)?[*` + "`" + `]*(\[.*\])[*` + "`" + `]*\.?$`)
@@ -33,8 +35,13 @@ func (l *listSink) addUnmarked(text string) {
 		for _, item := range quotedItems.FindAllString(text, -1) {
 			l.add(strings.Trim(item, "`"))
 		}
+	case typ == String && !strings.Contains(text, "\n") && strings.Contains(text, ", ") && !quotedOne.MatchString(text):
+		l.malformed() // "red, green" is two items, and "Paris, France" one
 	default:
 		for line := range strings.Lines(withoutRemark(text)) {
+			if typ == Number && !strings.Contains(line, ", ") && thousands.MatchString(line) {
+				l.malformed()
+			}
 			for _, item := range l.split(line) {
 				l.add(item)
 			}
