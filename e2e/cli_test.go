@@ -166,6 +166,34 @@ func TestDemo(t *testing.T) {
 	}
 }
 
+func TestThreadsShowHasEveryFieldThatIsNotInternal(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, provider(mock.New(t, mock.Chat, mock.Say("Plan: Be kind\nReply: Sorry\nScore: 3")))+
+		`agents: {a: {model: mock/m, signature: "complaint -> plan!, reply, score:number"}}`)
+	p.ok("run", "--thread", "t", "It broke")
+	want := "user:\n  It broke\nassistant:\n  {\n    \"reply\": \"Sorry\",\n    \"score\": 3\n  }\n"
+	if got := p.ok("threads", "show", "t"); got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheDefaultFileMayHaveAnotherEnding(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"freshet.yml", "freshet.json"} {
+		p := newProject(t, "")
+		p.write(name, `{"agents": {"mine": {"model": "ollama/m"}}}`)
+		contains(t, p.ok("check"), name, "mine")
+	}
+}
+
+func TestAKeyPastedWithCurlyQuotesIsNamed(t *testing.T) {
+	t.Parallel()
+	server := mock.New(t, mock.Chat)
+	p := newProject(t, fmt.Sprintf(`{providers: {mock: {wire: openai-chat, baseURL: %q, apiKey: "${KEY}"}}, agents: {a: {model: mock/m}}}`, server.URL()))
+	p.write(".env", "KEY=“k1”\n")
+	contains(t, p.run("run", "Hi").stderr, "curly quote", "apiKey")
+}
+
 func TestThreadsCommands(t *testing.T) {
 	t.Parallel()
 	p, server := calculating(t, mock.Chat, mock.Say("Hello Ada."), mock.Say("Ada."), mock.Say("Oslo."))

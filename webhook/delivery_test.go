@@ -129,6 +129,7 @@ func TestRetriesBackOffAndThenPark(t *testing.T) {
 		equal(t, len(reports), 1)
 		equal(t, tallyOf(reports[0]), "delivered, 5 delivered, 0 pending")
 		equal(t, tallyOf(p.streaming(run)), "delivered, 5 delivered, 0 pending")
+		synctest.Wait() // for the sender to take its heartbeat away
 		wantTidy(t, store, 1)
 	})
 }

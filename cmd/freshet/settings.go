@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
@@ -26,7 +27,16 @@ type settings struct {
 	logger *slog.Logger // for webhooks; nil is slog's default
 }
 
-func (s *settings) path() string { return cmp.Or(s.file, defaultFile) }
+// path also finds the default file as people really name it, so that their
+// agents are not passed over for the plain one.
+func (s *settings) path() string {
+	for _, name := range []string{defaultFile, "freshet.yml", "freshet.json"} {
+		if _, err := os.Stat(name); err == nil {
+			return cmp.Or(s.file, name)
+		}
+	}
+	return cmp.Or(s.file, defaultFile)
+}
 
 func (s *settings) options() *config.Options {
 	return &config.Options{Model: s.model, Store: s.store, Logger: s.logger}

@@ -13,11 +13,16 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/config"
+	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/internal/terminal"
+	"github.com/freshet-run/freshet/internal/transcript"
+	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/store"
 	"github.com/freshet-run/freshet/thread"
 )
@@ -110,7 +115,11 @@ func (c threadsCall) show(ctx context.Context, asJSON bool) error {
 	if asJSON {
 		return printJSON(c.out, whole)
 	}
-	for _, m := range whole.Messages {
+	messages, err := c.readable(ctx, whole.ID)
+	if err != nil {
+		return err
+	}
+	for _, m := range messages {
 		lines := []string{m.Content.String()}
 		for _, call := range m.ToolCalls {
 			lines = append(lines, "→ "+call.Function.Name+" "+call.Function.Arguments)
@@ -133,6 +142,28 @@ func (c threadsCall) show(ctx context.Context, asJSON bool) error {
 		fmt.Fprintf(c.out, "[%s]\n", terminal.Clean(cmp.Or(last.Error, string(whole.Status))))
 	}
 	return nil
+}
+
+// readable returns a thread's messages with each typed answer whole. Clients hold
+// only its strings.
+func (c threadsCall) readable(ctx context.Context, id string) ([]agui.Message, error) {
+	log, err := thread.Open(ctx, c.store, id)
+	if err == nil {
+		err = log.ReadAll(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	items := log.Transcript()
+	for i, item := range items {
+		if turn := item.Turn; turn != nil && turn.Output != nil && item.Calls() == nil {
+			fields := turn.Output.Clone()
+			_ = fields.Indent(jsonx.Lenient, jsontext.WithIndent("  ")) // it was decoded
+			items[i].Turn = nil
+			items[i].Parts = []llm.Part{{Type: llm.ReasoningPart, Text: item.Reasoning()}, {Text: string(fields)}}
+		}
+	}
+	return transcript.ToAGUI(items), nil
 }
 
 func (c threadsCall) delete(ctx context.Context) error {

@@ -199,6 +199,8 @@ func (e *endpoint) setHeaders(keyHeader, key string, extra map[string]string) er
 	switch {
 	case strings.ContainsFunc(key, unicode.IsControl):
 		return fmt.Errorf("the API key holds a line break or another control character; check %s", e.keyHint)
+	case strings.ContainsFunc(key, func(r rune) bool { return r > unicode.MaxASCII }):
+		return fmt.Errorf("the API key holds a curly quote, an invisible space or another character outside ASCII; check %s", e.keyHint)
 	case key != "" && keyHeader != "":
 		e.header.Set(keyHeader, key)
 	case key != "":
