@@ -89,7 +89,7 @@ func (f *feed) send(it item) {
 		f.observe(it)
 	}
 	for i, l := range slices.Backward(f.listeners) {
-		if l.shortcut != nil && l.shortcut.carry(it, l.waiting && len(l.queue) == 0) {
+		if l.shortcut != nil && l.shortcut.carry(it, len(f.listeners) <= maxShortcuts && l.waiting && len(l.queue) == 0) {
 			continue
 		}
 		if l.backlog += it.size(); l.backlog <= maxBacklog || len(l.queue) == 0 {

@@ -59,6 +59,7 @@ func (o *output) drain(ctx context.Context, r *runner, l *listener) {
 		var ended bool
 		var err error
 		if items, ended, err = l.take(ctx, items); len(items) == 0 {
+			o.idle() // a write from elsewhere may have stalled, and so have ended ctx
 			o.send(item{}, err)
 			return
 		}

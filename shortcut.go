@@ -7,8 +7,13 @@ import (
 	"github.com/freshet-run/freshet/internal/socket"
 )
 
-// lonePause is how long after the token before it a token counts as coming alone.
-const lonePause = time.Millisecond
+const (
+	// lonePause is how long after the token before it a token counts as coming alone.
+	lonePause = time.Millisecond
+	// maxShortcuts is how many listeners a run may have and still write to each
+	// itself. The writes to a crowd would slow it until every token came alone.
+	maxShortcuts = 4
+)
 
 // A shortcut lets the run's goroutine write a token to a listener's connection,
 // which is cheaper and sooner than waking the listener to do it. It is for tokens
@@ -33,9 +38,9 @@ func newShortcut(ctx context.Context, out *output) *shortcut {
 }
 
 // carry reports whether it has written an item. It touches the output only if the
-// listener is idle: waiting, with nothing in its queue.
-func (s *shortcut) carry(it item, idle bool) bool {
-	if !idle || it.delta == "" {
+// way is open, for which the listener must be waiting, with nothing in its queue.
+func (s *shortcut) carry(it item, open bool) bool {
+	if !open || it.delta == "" {
 		s.lone = false
 		return false
 	}

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/freshet-run/freshet"
@@ -81,10 +84,41 @@ func TestLoneTokensTakeTheShortcut(t *testing.T) {
 			equal(t, []any{client.text.String(), client.hurried, client.ended}, []any{answer, test.hurried, true})
 		})
 	}
+	inBubble(t, "not before a crowd", func(t *testing.T) {
+		run, clients := start(t, time.Second), make([]hastyClient, 5)
+		var group sync.WaitGroup
+		for i := range clients {
+			group.Go(func() { clients[i].read(t, run) })
+		}
+		group.Wait()
+		for i := range clients {
+			equal(t, []any{clients[i].text.String(), clients[i].hurried}, []any{answer, 0})
+		}
+	})
 	inBubble(t, "until a write fails", func(t *testing.T) {
 		client, run, began := &hastyClient{failAfter: 10}, start(t, time.Second), time.Now()
 		client.read(t, run)
 		equal(t, []any{client.tokens, time.Since(began)}, []any{10, 10 * time.Second})
 		equal(t, wait(t, run, freshet.FinishStop).Output, answer)
+	})
+}
+
+// A server ends a request's context when its keep-alive cannot be written.
+func TestAClientThatStallsWhileTheModelIsSilentHasNotLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		agent := &freshet.Agent{Name: "guide", Model: freshettest.NewModel(freshettest.Reply{Text: "Late", Delay: 3 * time.Minute})}
+		run, err := freshet.New(nil).Start(t.Context(), agent, freshet.Input{Prompt: "Think", Attended: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		request, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		run.Batched(request, func() error {
+			if request.Err() != nil {
+				return os.ErrDeadlineExceeded
+			}
+			return nil
+		})(func(*agui.Event, error) bool { return true })
+		wait(t, run, freshet.FinishStop)
 	})
 }

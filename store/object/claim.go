@@ -101,7 +101,9 @@ func (db *database) stake(ctx context.Context, c claim) (claims []claim, err err
 	for _, name := range append(c.rows(), claimsFolder(c.key)+c.name()) {
 		group.Go(func() error { return db.put(ctx, name, []byte("\n")) })
 	}
-	claims, err = db.claims(ctx, c.key)
+	if claims, err = db.claims(ctx, c.key); !c.deletes() {
+		err = nil // they are wanted only for tidying
+	}
 	return claims, cmp.Or(group.Wait(), err)
 }
 

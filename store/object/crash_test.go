@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -81,6 +82,20 @@ func TestTheIndexSurvivesACrashAtAnyRequest(t *testing.T) {
 		if claims, rows := k.keys("n8n-threads/claims/"), k.keys("n8n-threads/index/"); len(claims) != 1 || len(rows) != 2 {
 			t.Fatalf("after %d requests and another append and list, these are left: %q %q", survive, claims, rows)
 		}
+	}
+}
+
+func TestAnAppendNeedsNoList(t *testing.T) {
+	var refused atomic.Bool
+	store := open(t, newStandIn(t).url(), transport(func(r *http.Request) (*http.Response, error) {
+		if strings.Contains(r.URL.Path, "list") {
+			refused.Store(true)
+			return nil, io.EOF
+		}
+		return http.DefaultTransport.RoundTrip(r)
+	}))
+	if err := store.Append(t.Context(), "t", secret(1), headAt(1, thread.Idle)); err != nil || !refused.Load() {
+		t.Errorf("a list was refused: %v; the append gave %v", refused.Load(), err)
 	}
 }
 

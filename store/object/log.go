@@ -39,6 +39,7 @@ type database struct {
 	release func()
 
 	tidying sync.WaitGroup
+	closing sync.Mutex      // keeps tidying from starting once Close waits for it
 	open    context.Context // ends with Close
 	stop    context.CancelFunc
 }
@@ -51,10 +52,20 @@ func newDatabase(b bucket) (*database, error) {
 }
 
 func (db *database) Close() error {
+	db.closing.Lock()
 	db.stop()
+	db.closing.Unlock()
 	db.tidying.Wait()
 	db.release()
 	return nil
+}
+
+func (db *database) settleLater(winner claim, claims []claim) {
+	db.closing.Lock()
+	defer db.closing.Unlock()
+	if db.open.Err() == nil {
+		db.tidying.Go(func() { _ = db.settle(db.open, winner, claims) })
+	}
 }
 
 func logFolder(key string) string { return "log/" + key + "/" }
@@ -105,7 +116,7 @@ func (db *database) Write(ctx context.Context, change backend.Change) (err error
 	case err == nil && c.state == stateRunning:
 		// A run's first token need not wait for this. Its end does, since a row
 		// that says "running" is believed for a while.
-		db.tidying.Go(func() { _ = db.settle(db.open, c, others) })
+		db.settleLater(c, others)
 	case err == nil && claims:
 		_ = db.settle(ctx, c, others)
 	}
