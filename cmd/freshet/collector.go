@@ -26,8 +26,20 @@ type pacer struct {
 	collecting, elapsed float64 // processor seconds, up to the last collection
 }
 
+func isCollectorSet() bool { return os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" }
+
+// postponeCollector spares most runs of the command any collection: the next one
+// waits for leastGarbage, and Go's default holds from then on.
+func postponeCollector() {
+	const leastHeap = 4 << 20 // at which Go collects with GOGC at 100
+	if !isCollectorSet() {
+		usual := debug.SetGCPercent(100 * leastGarbage / leastHeap)
+		runtime.AddCleanup(new(string), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	}
+}
+
 func paceCollector() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+	if !isCollectorSet() {
 		(&pacer{ballast: make([]byte, leastGarbage), percent: 100}).await()
 	}
 }

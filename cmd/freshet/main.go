@@ -28,7 +28,6 @@ const (
 var version string
 
 func main() {
-	paceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	// A closed pipe then fails a write instead of killing a run in mid-step.

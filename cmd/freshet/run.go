@@ -50,6 +50,7 @@ func runCommand(s *settings) *cobra.Command {
 }
 
 func (f *runFlags) run(cmd *cobra.Command, s *settings, args []string) error {
+	postponeCollector()
 	ctx := cmd.Context()
 	formatName := strings.ToLower(f.format)
 	show := formats[formatName]

@@ -16,6 +16,9 @@ const (
 	// maxUnsent bounds what waits for a server that is slow or away.
 	maxUnsent   = 16 << 20
 	sendTimeout = 5 * time.Second
+	// listenDelay keeps the listener's connecting from competing with a process's
+	// first run, whose start is what subscribes.
+	listenDelay = 25 * time.Millisecond
 
 	// ListenPatience is how long a listener hears nothing before it checks its
 	// connection, and how long it then waits for the answer.
@@ -102,6 +105,11 @@ func (b *broadcaster) Subscribe(topic string, hear func([]byte)) (cancel func())
 // listen keeps one connection until the store is closed. The store's other
 // calls report a server that is away.
 func (b *broadcaster) listen() {
+	select {
+	case <-time.After(listenDelay):
+	case <-b.open.Done():
+		return
+	}
 	_, _ = backoff.Retry(b.open, func() (any, error) { return nil, b.channel.Listen(b.open, b.deliver) },
 		backoff.WithMaxElapsedTime(0),
 		backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second, RandomizationFactor: 0.5}))
