@@ -187,6 +187,7 @@ func BenchmarkSize(b *testing.B) {
 		{"one-line", "aa", "Aa: ", "word ", "", 4},
 		{"spaces", "aa", "Aa: a", " \n", "b", 4},
 		{"near-labels", "aa, bb?", "Aa: ", "- **Bb** x\n", "", 4},
+		{"wary", "aa, bb?!", "Aa: ", "a (b), [c] ", "", 1 << 30},
 		{"unlabelled", "aa", "", "A word. ", "", 4},
 		{"wrapped", "aa", "```\nAa: a\n", "```\nx\n```\ny\n", "```", 4},
 		{"array", "aa:string[]", "Aa: [", `"an item", `, "]", 4},
