@@ -43,8 +43,8 @@ func (c *hastyClient) read(t *testing.T, run *freshet.Run) {
 		}
 		return nil
 	}
-	for event := range run.Batched(socket.ConnContext(context.Background(), c), flush) {
-		c.ended = event.Type == agui.RunFinished
+	for event, err := range run.Batched(socket.ConnContext(context.Background(), c), flush) {
+		c.ended = event.Type == agui.RunFinished && err == nil
 		if c.hurrying && (c.unflushed || event.Delta == "") {
 			t.Errorf("%s took the shortcut, and not as a lone token", event.Type)
 		}
