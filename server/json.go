@@ -57,7 +57,7 @@ func readAll(buf *bytes.Buffer, body io.Reader, announced int64) error {
 	if _, err := buf.ReadFrom(io.LimitReader(body, announced/8)); err != nil {
 		return err
 	}
-	buf.Grow(max(min(int(announced)-buf.Len(), 8*buf.Len()), 0) + bytes.MinRead)
+	jsonx.Grow(buf, max(min(int(announced)-buf.Len(), 8*buf.Len()), 0)+bytes.MinRead)
 	_, err := buf.ReadFrom(body)
 	return err
 }

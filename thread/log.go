@@ -268,7 +268,7 @@ func (l *Log) Commit(ctx context.Context) ([]Record, error) {
 	}
 	buf := jsonx.NewBuffer()
 	for i := range l.staged {
-		buf.Grow(bulk.Room(l.staged[i].Input))
+		jsonx.Grow(buf, bulk.Room(l.staged[i].Input))
 	}
 	if err := json.MarshalWrite(buf, b, jsonx.Lenient); err != nil {
 		return nil, err

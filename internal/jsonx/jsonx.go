@@ -2,9 +2,7 @@
 package jsonx
 
 import (
-	"bytes"
 	"encoding/binary"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -42,18 +40,4 @@ func isPlain(s string) bool {
 		}
 	}
 	return len(s) >= 8
-}
-
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// NewBuffer returns an empty buffer. A conversation passes through several on
-// its way, and reusing them spares the collector most of a run's garbage.
-func NewBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
-
-// Recycle takes back a buffer that nothing refers to any more.
-func Recycle(buf *bytes.Buffer) {
-	const largest = 4 << 20 // a rare huge one is not worth keeping
-	if buf.Reset(); buf.Cap() <= largest {
-		buffers.Put(buf)
-	}
 }

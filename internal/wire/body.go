@@ -15,7 +15,7 @@ import (
 // the response has begun.
 func setBody(request *http.Request, v any, room int) (release func(), err error) {
 	b := &body{buffer: jsonx.NewBuffer(), users: 1}
-	b.buffer.Grow(room)
+	jsonx.Grow(b.buffer, room)
 	if err := json.MarshalWrite(b.buffer, v, jsonx.Lenient); err != nil {
 		b.release()
 		return nil, err
