@@ -38,6 +38,7 @@ type slot struct {
 	*Field
 	title, key string
 	seen       bool
+	comesAgain bool // its label is known to be further on
 	value      jsontext.Value
 	err        error
 }

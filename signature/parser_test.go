@@ -100,7 +100,7 @@ func TestAnySplitGivesTheSameFields(t *testing.T) {
 		"\nReply:", "\nReply: ", "\n**Reply", "\n## Tags", "\nTags:", "\n- score:", "\nPlan: ", "\nSource:", "\nDoc: ", "Reply:",
 		"\n", "\n", "\r\n", "\r", " ", "  ", "\u2003", "\n```", "\n```\n", "```go\n", "\n---\n", "**", "*", ":", "\n- ", "\n1. ", "\n   ",
 		"[", "]", ",", `"`, "'", `\`, `{"reply": "a"}`, "null", "n/a", ".", "3", "word", "é", "😀", "\xe2", "\x82", "(", ")",
-		"{", "}", " |\n", ". ", "Plan:", "Final ", "\n> ", ", ", "(Plan:", "\n🧠", "**1.** ", "250",
+		"{", "}", " |\n", ". ", "Plan:", "Final ", "\n> ", ", ", "(Plan:", "\nreply: ", "\n🧠", "**1.** ", "250",
 		"<think>", "</think>", strings.Repeat(" ", 195), strings.Repeat("x", 195),
 	}
 	random := rand.New(rand.NewPCG(6, 24))

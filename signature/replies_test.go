@@ -53,6 +53,7 @@ var replies = []struct{ outputs, reply, want string }{
 	{"reply, plan?!", "Reply: a\n**🧠 Plan:** SECRET", `{"reply":"a"}`},
 	{"reply, plan?!", "Reply: a, b | Plan: SECRET", `{"reply":"a, b |"}`},
 	{"plan!, reply", "Plan: so the\nreply: SECRET, or not\n\nReply: a", `{"reply":"a"}`},
+	{"plan!, reply, note?", "Plan: SECRET\nreply: a\nnote: b", `{"reply":"a","note":"b"}`},
 	{"plan!, reply", "plan: SECRET\nreply: a", `{"reply":"a"}`},
 	{"plan!, reply", "Plan: I must write\nReply: and more\n\nReply: a", "!Reply is written twice"},
 	{"plan!, answer", "Plan: SECRET\n\n**Final Answer:** 4", `{"answer":"4"}`},

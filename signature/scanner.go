@@ -181,9 +181,15 @@ func (p *Parser) head(text string) (n int, wait bool) {
 			return c.at, false
 		}
 		if l, ok := c.label(p.slots); ok && !c.undecided() && p.accepts(l) {
-			p.begin(l)
-			p.expect(len(text) / len(p.slots)) // its share of a reply that came whole
-			return c.at, false
+			suspect := p.mayBeThought(l)
+			if p.deferring = suspect && !p.closed; p.deferring {
+				return 0, true
+			}
+			if !suspect || !p.comesAgain(l.slot, text) {
+				p.begin(l)
+				p.expect(len(text) / len(p.slots)) // its share of a reply that came whole
+				return c.at, false
+			}
 		}
 	}
 	if c.undecided() {
@@ -217,43 +223,6 @@ func (p *Parser) holdsText() bool {
 	_, ok := p.sink.(*textSink)
 	return ok
 }
-
-// accepts decides whether something in the shape of a label is one.
-func (p *Parser) accepts(l label) bool {
-	switch {
-	case l.final && (l.slot.seen || p.holdsText() && !l.slot.Internal && !p.current.slot.Internal): // a text may have a "Final Score:" of its own
-		return false
-	case !p.labelled && p.braces > 0 && l.indent > 0: // a member of an object
-		return false
-	case p.sink == nil:
-		// Amid a code block it is more likely a part of an unlabelled value.
-		inBlock := !p.labelled && len(p.slots) == 1 && p.wrapper.mark != ""
-		isCode := !l.exact && !isPlainLanguage(p.wrapper.info) && p.wrapper.info != "yaml"
-		return !inBlock || !isCode && p.preamble.Len() <= p.wrapperAt+maxGap
-	}
-	s, was := p.current.slot, p.current
-	if p.depth > 0 {
-		p.swallowed = p.swallowed || !l.slot.seen
-		return false
-	}
-	// Prose and lists have bullets, headings and indented lines of their own,
-	// while a model writes all its labels alike.
-	unlike := l.listed && !was.listed || l.heading && !was.heading || l.indent > was.indent+1 || s.Internal && l.lower && !was.lower
-	prose := s.Type.isText() || s.Array || s.Type.isJSON()
-	switch {
-	case l.slot.Internal && !l.slot.seen, l.slot == s && !p.filled && !unlike:
-		return true
-	case unlike && prose:
-		return false
-	case l.slot.seen && !l.slot.Internal:
-		// A text may quote a label, as a drafted email does its subject.
-		return s.Array || !s.Type.isText() || l.slot == s && p.doubtful
-	}
-	return true
-}
-
-// maxGap is the white space allowed between a fence line and a label that is first in its block.
-const maxGap = 2
 
 func (p *Parser) begin(l label) {
 	s := l.slot
