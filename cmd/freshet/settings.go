@@ -30,12 +30,15 @@ type settings struct {
 // path also finds the default file as people really name it, so that their
 // agents are not passed over for the plain one.
 func (s *settings) path() string {
+	if s.file != "" {
+		return s.file
+	}
 	for _, name := range []string{defaultFile, "freshet.yml", "freshet.json"} {
 		if _, err := os.Stat(name); err == nil {
-			return cmp.Or(s.file, name)
+			return name
 		}
 	}
-	return cmp.Or(s.file, defaultFile)
+	return defaultFile
 }
 
 func (s *settings) options() *config.Options {

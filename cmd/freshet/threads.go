@@ -108,18 +108,23 @@ func (c threadsCall) list(ctx context.Context, limit int, asJSON bool) error {
 }
 
 func (c threadsCall) show(ctx context.Context, asJSON bool) error {
-	whole, err := c.Get(ctx, c.args[0])
-	if err != nil {
-		return err
-	}
+	id := c.args[0]
 	if asJSON {
+		whole, err := c.Get(ctx, id)
+		if err != nil {
+			return err
+		}
 		return printJSON(c.out, whole)
 	}
-	messages, err := c.readable(ctx, whole.ID)
-	if err != nil {
-		return err
+	log, err := thread.Open(ctx, c.store, id)
+	if err == nil {
+		err = log.ReadAll(ctx)
 	}
-	for _, m := range messages {
+	if err != nil || !log.Exists() {
+		_, why := c.Run(ctx, id, "") // in the words that other commands use
+		return cmp.Or(why, err)
+	}
+	for _, m := range readable(log.Transcript()) {
 		lines := []string{m.Content.String()}
 		for _, call := range m.ToolCalls {
 			lines = append(lines, "→ "+call.Function.Name+" "+call.Function.Arguments)
@@ -138,23 +143,17 @@ func (c threadsCall) show(ctx context.Context, asJSON bool) error {
 		text := strings.ReplaceAll(strings.TrimSpace(strings.Join(lines, "\n")), "\n", "\n"+indent)
 		fmt.Fprintf(c.out, "%s%s:\n%s%s\n", indent[2:], m.Role, indent, terminal.Clean(text))
 	}
-	if last := whole.Runs[len(whole.Runs)-1]; whole.Status != thread.Idle || last.Error != "" {
-		fmt.Fprintf(c.out, "[%s]\n", terminal.Clean(cmp.Or(last.Error, string(whole.Status))))
+	if end := log.Run().End; end != nil && end.Error != "" {
+		fmt.Fprintf(c.out, "[%s]\n", terminal.Clean(end.Error))
+	} else if log.Status() != thread.Idle {
+		fmt.Fprintf(c.out, "[%s]\n", log.Status())
 	}
 	return nil
 }
 
 // readable returns a thread's messages with each typed answer whole. Clients hold
 // only its strings.
-func (c threadsCall) readable(ctx context.Context, id string) ([]agui.Message, error) {
-	log, err := thread.Open(ctx, c.store, id)
-	if err == nil {
-		err = log.ReadAll(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	items := log.Transcript()
+func readable(items []thread.Item) []agui.Message {
 	for i, item := range items {
 		if turn := item.Turn; turn != nil && turn.Output != nil && item.Calls() == nil {
 			fields := turn.Output.Clone()
@@ -163,7 +162,7 @@ func (c threadsCall) readable(ctx context.Context, id string) ([]agui.Message, e
 			items[i].Parts = []llm.Part{{Type: llm.ReasoningPart, Text: item.Reasoning()}, {Text: string(fields)}}
 		}
 	}
-	return transcript.ToAGUI(items), nil
+	return transcript.ToAGUI(items)
 }
 
 func (c threadsCall) delete(ctx context.Context) error {
