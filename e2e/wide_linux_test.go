@@ -210,6 +210,32 @@ func timeLibrary(b *testing.B, p *project, f feature) {
 	}
 }
 
+// BenchmarkRejoin reads a whole thread of 2 KB turns, through each way in to the binary.
+func BenchmarkRejoin(b *testing.B) {
+	for _, turns := range []int{200, 2000} {
+		model := mock.New(b, mock.Chat)
+		model.Respond = says(strings.Repeat("a", 1000))
+		p := newProject(b, provider(model)+"agents: {a: {model: mock/m, memory: {type: none}}}")
+		server := p.serve()
+		for range turns {
+			server.result("a", fmt.Sprintf(`{"threadId":"t","prompt":%q}`, strings.Repeat("q", 1000)))
+		}
+		for way, read := range map[string]func() string{
+			"events": func() string { return server.call(http.StatusOK, "GET", "/v1/threads/t/events", "") },
+			"thread": func() string { return server.call(http.StatusOK, "GET", "/v1/threads/t", "") },
+			"cli":    func() string { return p.ok("threads", "show", "t") },
+		} {
+			b.Run(fmt.Sprintf("%s/%d", way, turns), func(b *testing.B) {
+				for b.Loop() {
+					if size := len(read()); size < 2000*turns {
+						b.Fatalf("got only %d bytes", size)
+					}
+				}
+			})
+		}
+	}
+}
+
 // cpuOf adds up a process's threads, whose times are finer than its own.
 func cpuOf(server *process) (total time.Duration) {
 	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", server.cmd.Process.Pid))
