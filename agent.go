@@ -17,7 +17,10 @@ const (
 	DefaultTimeout          = 10 * time.Minute
 	DefaultMaxRetries       = 3
 	DefaultMaxParallelTools = 16
-	DefaultMaxContextTokens = 32000
+	// DefaultMaxContextTokens is the most context that is sent by default, and
+	// UnknownContextTokens the same for a model whose window is not known.
+	DefaultMaxContextTokens = 200000
+	UnknownContextTokens    = 32000
 )
 
 // An Agent is a model with instructions and tools. It holds no conversation,
@@ -38,12 +41,18 @@ type Agent struct {
 	Signature *signature.Signature
 	// Examples are JSON objects, each with inputs and outputs of Signature.
 	Examples []jsontext.Value
+	// OutputSchema is the JSON Schema of the answer, an object. It takes the
+	// place of a signature's outputs.
+	OutputSchema jsontext.Value
 
 	Tools []tool.Tool
 	// Agents are sub-agents. The model calls each like a tool named after it.
 	// They see nothing of this agent's conversation but share the thread's
 	// state, and have no use for the settings from Store on.
 	Agents []*Agent
+	// ToolChoice applies to the first step that answers a user's message. In
+	// later steps the model decides.
+	ToolChoice llm.ToolChoice
 	// ManualTools ends a run with every call that the model made, unchecked,
 	// for the caller to answer.
 	ManualTools bool
@@ -65,6 +74,8 @@ type Agent struct {
 	Temperature     *float64
 	MaxOutputTokens int
 	Reasoning       llm.Effort
+	// ExtraBody is a JSON object that is merged into each request to the model.
+	ExtraBody jsontext.Value
 
 	Memory Memory
 
@@ -89,8 +100,9 @@ type Budget struct {
 type Memory struct {
 	Type MemoryType
 	// MaxContextTokens is the size at which the context is compacted. The
-	// default is [DefaultMaxContextTokens], or what the model's window leaves
-	// for input if that is less.
+	// default is [DefaultMaxContextTokens], or [UnknownContextTokens] if the
+	// model's window is not known. It is never more than that window leaves
+	// for input.
 	MaxContextTokens int
 	// Window keeps at most that many past turns. Zero sets no limit.
 	Window int

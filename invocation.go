@@ -29,6 +29,9 @@ type invocation struct {
 	scope        *scope
 	ctx, work    context.Context // as in runner
 	model        int             // the first of the agent's models that has not failed
+	// trialRoom, if not zero, is how many tokens of history the model took after
+	// it had refused more for no reason that is known.
+	trialRoom int
 }
 
 func (r *runner) rootInvocation() *invocation {

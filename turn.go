@@ -11,7 +11,6 @@ import (
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/signature"
 	"github.com/freshet-run/freshet/thread"
 )
 
@@ -89,23 +88,14 @@ func (inv *invocation) try(a *attempt) error {
 	if err != nil {
 		return err
 	}
-	var parser *signature.Parser
-	if inv.agent.Signature != nil {
-		parser = a.draft.parseFields(inv.agent.Signature)
-	}
+	closeFields := inv.agent.readFields(a)
 	a.response, err = inv.stream(a.model, request, a.draft, inv.scope.open(a.draft))
 	inv.scope.update(func() {
 		if err == nil && a.draft.isEmpty() {
 			a.draft.replay(a.response.Parts) // from a model that does not stream
 		}
-		if parser != nil && err == nil && a.response.Finish == llm.FinishStop && len(a.draft.calls) == 0 {
-			if a.output, err = parser.Close(); err != nil {
-				err = &invalidReply{a.draft.text.String(), err}
-			}
-		}
-		// An answer without a label is held back to its end, and is still worth having.
-		if parser != nil && a.response.Finish == llm.FinishLength && len(a.draft.calls) == 0 && isOneText(inv.agent.Signature.Outputs) {
-			_, _ = parser.Close() // for its deltas; the run fails whatever it says
+		if err == nil && len(a.draft.calls) == 0 {
+			err = closeFields()
 		}
 		a.draft.end()
 	})
@@ -127,7 +117,11 @@ func (inv *invocation) keep(a *attempt, finish llm.Finish) error {
 	if finish == llm.FinishToolCalls || finish == llm.FinishStop {
 		for i, part := range message.Parts {
 			if part.Type == llm.CallPart {
-				message.Parts[i].Call = &llm.ToolCall{ID: a.draft.calls[calls].id, Name: part.Call.Name, Arguments: part.Call.Arguments}
+				id := a.draft.calls[calls].id
+				if id != part.Call.ID {
+					message.Parts[i].ProviderID = part.Call.ID
+				}
+				message.Parts[i].Call = &llm.ToolCall{ID: id, Name: part.Call.Name, Arguments: part.Call.Arguments}
 				calls++
 			}
 		}

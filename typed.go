@@ -106,6 +106,27 @@ func (a *Agent) instructions() (system string, examples []llm.Message, err error
 	return system, examples, nil
 }
 
+// readFields makes the attempt of a typed agent stream its fields. Once a reply
+// without calls has ended, closeFields sets the attempt's output or says why it has none.
+func (a *Agent) readFields(try *attempt) (closeFields func() error) {
+	if a.Signature == nil {
+		return func() error { return nil }
+	}
+	parser := try.draft.parseFields(a.Signature)
+	return func() (err error) {
+		switch finish := try.response.Finish; {
+		case finish == llm.FinishStop:
+			if try.output, err = parser.Close(); err != nil {
+				return &invalidReply{try.draft.text.String(), err}
+			}
+		case finish == llm.FinishLength && isOneText(a.Signature.Outputs):
+			// An answer without a label is held back to its end, and is still worth having.
+			_, _ = parser.Close() // for its deltas; the run fails whatever it says
+		}
+		return nil
+	}
+}
+
 // parseFields makes a draft stream the fields of a signature instead of its text.
 func (d *draft) parseFields(s *signature.Signature) *signature.Parser {
 	parser := s.NewParser(func(delta signature.Delta) {

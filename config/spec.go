@@ -123,6 +123,6 @@ type budgetSpec struct {
 
 type memorySpec struct {
 	Type             freshet.MemoryType `key:"type" enum:"buffer summary none" doc:"Turns that no longer fit are left out (buffer, the default) or summarised. With none, the model sees no past turn."`
-	MaxContextTokens int                `key:"maxContextTokens" min:"1" doc:"The size at which the context is compacted. Default 32000, or less for a small model."`
+	MaxContextTokens int                `key:"maxContextTokens" min:"1" doc:"The size at which the context is compacted. The default is what the model's window leaves, up to 200000, or 32000 if the window is unknown."`
 	Window           int                `key:"window" min:"1" doc:"Keep at most this many past turns. No limit by default."`
 }

@@ -62,6 +62,9 @@ type Part struct {
 	Text  string    `json:"text,omitzero"` // of a text or reasoning part
 	Media *Media    `json:"media,omitzero"`
 	Call  *ToolCall `json:"call,omitzero"`
+	// ProviderID is the id that the provider gave a call, if the thread knows the
+	// call by another because that one was not unique.
+	ProviderID string `json:"providerId,omitzero"`
 
 	// Opaque is what the provider wants back with this part: signatures,
 	// encrypted reasoning, item ids. Only the wire that wrote it reads it,

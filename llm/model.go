@@ -33,6 +33,23 @@ type Info struct {
 	Origin
 	ContextWindow int // in tokens
 	Price         *Price
+	// Schemas says when the model can be held to [Request.OutputSchema].
+	Schemas SchemaSupport
+}
+
+// SchemaSupport says when a provider enforces a schema on its model's answer.
+type SchemaSupport int
+
+// The levels of support for output schemas.
+const (
+	SchemasNever        SchemaSupport = iota
+	SchemasWithoutTools               // only in a request that offers no tools
+	SchemasAlways
+)
+
+// Enforces reports whether a request with that many tools may have an output schema.
+func (s SchemaSupport) Enforces(tools int) bool {
+	return s == SchemasAlways || s == SchemasWithoutTools && tools == 0
 }
 
 // A Request asks for one model turn.
@@ -44,11 +61,30 @@ type Request struct {
 	// may come from any provider.
 	Messages []Message
 	Tools    []ToolSpec
+	// ToolChoice says whether the reply must call a tool.
+	ToolChoice ToolChoice
+	// OutputSchema, if set, is the JSON Schema of the object that a reply without
+	// calls must be. The system prompt asks for the same, because a provider may
+	// turn out not to enforce it. Optional members may come back as null.
+	OutputSchema jsontext.Value
 
 	Temperature     *float64 // nil leaves it to the provider
 	MaxOutputTokens int      // zero leaves it to the provider
 	Reasoning       Effort
+	// ExtraBody is a JSON object to merge into the body of the provider's request.
+	ExtraBody jsontext.Value
 }
+
+// A ToolChoice is one of the constants below, or the name of the one tool that
+// the model must call. The zero value is the same as [ToolChoiceAuto].
+type ToolChoice string
+
+// The choices that name no tool.
+const (
+	ToolChoiceAuto     ToolChoice = "auto"     // the model decides
+	ToolChoiceNone     ToolChoice = "none"     // it must not call a tool
+	ToolChoiceRequired ToolChoice = "required" // it must call some tool
+)
 
 // A ToolSpec is what a model is told about a tool.
 type ToolSpec struct {

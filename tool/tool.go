@@ -26,6 +26,9 @@ type Tool struct {
 	// Parameters is the JSON Schema of the arguments, which are an object.
 	// Nil accepts any object.
 	Parameters jsontext.Value
+	// Instructions are added to the system prompt of an agent that has the tool.
+	// Tools that belong together may share a text, which is then added once.
+	Instructions string
 
 	// Run does the work and returns the text that the model reads. Its error
 	// or panic goes to the model too, and the run carries on. It may be

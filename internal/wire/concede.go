@@ -8,13 +8,12 @@ import (
 // A Feature is something in a request that the catalog cannot promise every
 // model to take, and that a reply can do without. When a provider refuses a
 // request and names one, the request is sent again without it. Otherwise one
-// stored image or stale signature would fail every later turn of its thread.
+// stale signature would fail every later turn of its thread.
 type Feature uint8
 
 // The features.
 const (
 	Echoes             Feature = 1 << iota // reasoning and signatures sent back
-	Attachments                            // images and documents
 	LooseTurns                             // a user message after a user or tool message
 	Summaries                              // asking for readable reasoning
 	EncryptedReasoning                     // asking for reasoning to send back
@@ -38,10 +37,6 @@ var concessions = []struct {
 		"reasoning_details", "'reasoning' ", "`thinking` block", "`redacted_thinking`",
 	}},
 	{Efforts, "without the reasoning effort", []string{"effort", "support thinking", "enable_thinking", "thinking level", "reasoning is mandatory"}},
-	{Attachments, "without attachments", []string{
-		"image", "pdf", ".document", " file ", "'file'", "file_", "file type", "multimodal", "multi-modal", "mime", "media_type",
-		"content must be a string", "content[].type",
-	}},
 }
 
 // Allows reports whether the request may use a feature, and notes that it does.
@@ -53,8 +48,7 @@ func (d *Draft) Allows(feature Feature) bool {
 // concede gives up the feature that a refusal names, if there is one.
 func (d *Draft) concede(f *failure) (notice string, ok bool) {
 	aboutRequest := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity ||
-		f.status == http.StatusInternalServerError && f.mentions(lastingSigns...) ||
-		f.status == http.StatusNotFound && f.mentions("image input") // as OpenRouter says it
+		f.status == http.StatusInternalServerError && f.mentions(lastingSigns...)
 	if !aboutRequest || f.mentions(overflowSigns...) || f.mentions(slipSigns...) {
 		return "", false
 	}

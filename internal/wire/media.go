@@ -3,7 +3,6 @@ package wire
 import (
 	"cmp"
 	"encoding/base64"
-	"fmt"
 	"mime"
 	"net/http"
 	"net/url"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshet-run/freshet/internal/attachment"
 	"github.com/freshet-run/freshet/llm"
 )
 
@@ -47,14 +47,15 @@ func (d *Draft) fitMedia(media llm.Media, rules Rules) (llm.Part, bool) {
 		}
 	}
 	media.MIMEType = mediaType(&media)
+	if text, ok := attachment.Text(&media); ok {
+		return llm.Part{Text: text}, true
+	}
 	switch {
-	case len(media.Data) > 0 && isText(media.MIMEType):
-		return llm.Part{Text: fmt.Sprintf("<document name=%q>\n%s\n</document>", cmp.Or(media.Name, "attachment"), media.Data)}, true
 	case len(media.Data) == 0 && media.URL == "" && media.FileID == "":
 		d.Notice("an empty attachment was left out")
 	case d.Facts.TextOnly || !rules.TakesMedia(&media):
 		d.Notice("an attachment was left out: %s cannot take %.60q in this form", d.Model, cmp.Or(media.MIMEType, "a file of unknown type"))
-	case d.Allows(Attachments):
+	default:
 		return llm.Part{Type: llm.MediaPart, Media: &media}, true
 	}
 	return llm.Part{}, false
@@ -89,11 +90,4 @@ func mediaType(media *llm.Media) string {
 func essence(mimeType string) string {
 	mimeType, _, _ = strings.Cut(strings.ToLower(mimeType), ";")
 	return strings.Replace(strings.TrimSpace(mimeType), "image/jpg", "image/jpeg", 1)
-}
-
-func isText(mimeType string) bool {
-	return strings.HasPrefix(mimeType, "text/") ||
-		slices.ContainsFunc([]string{"json", "xml", "yaml", "toml", "javascript", "sql"}, func(suffix string) bool {
-			return strings.HasSuffix(mimeType, suffix)
-		})
 }

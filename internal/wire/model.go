@@ -82,7 +82,7 @@ func lookupFacts(origin llm.Origin, opts *provider.Options) catalog.Model {
 }
 
 func (m *model) Info() llm.Info {
-	return llm.Info{Origin: m.origin, ContextWindow: m.facts.ContextWindow, Price: m.facts.Price}
+	return llm.Info{Origin: m.origin, ContextWindow: m.facts.ContextWindow, Price: m.facts.Price, Schemas: m.schemaSupport()}
 }
 
 func (m *model) Check() error { return m.unusable }

@@ -21,6 +21,8 @@ var errTooLarge = fmt.Errorf("the reply is over the limit of %d MiB or %d parts;
 
 // A Reply gathers a model's turn from a decoder, and passes on its deltas.
 type Reply struct {
+	// Draft is the request that this answers.
+	Draft *Draft
 	// Finish is set when the provider says why the turn ended. From then on
 	// the end of the body is a clean ending. Calls make a stop FinishToolCalls.
 	Finish llm.Finish

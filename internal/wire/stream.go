@@ -39,8 +39,8 @@ func (m *model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.D
 		return llm.Response{}, m.unusable
 	}
 	defer socket.Preemptible()
-	reply := &Reply{onDelta: onDelta}
 	draft := &Draft{Request: req, Model: m.origin.Model, Facts: &m.facts, Profile: &m.vendor.Profile, model: m}
+	reply := &Reply{Draft: draft, onDelta: onDelta}
 	var conceded []string
 	for {
 		draft.used, draft.notices, draft.header = 0, nil, m.header

@@ -40,6 +40,16 @@ type Abilities struct {
 	// ChatToolsBarReasoning says that Chat Completions refuses tools unless
 	// reasoning is off.
 	ChatToolsBarReasoning bool `json:"chatToolsBarReasoning"`
+
+	// OutputSchema says when the model can be held to a JSON Schema: "never",
+	// "without tools", or empty for always.
+	OutputSchema string `json:"outputSchema"`
+	// ForcedTools says when the model can be made to call a tool: "never",
+	// "without reasoning", or empty for always.
+	ForcedTools string `json:"forcedTools"`
+	// DeveloperMessage says that the Responses API caches the system prompt only
+	// if it is a leading developer message.
+	DeveloperMessage bool `json:"developerMessage"`
 }
 
 // patterns are model names, with the wildcards of [path.Match].

@@ -73,6 +73,13 @@ type Profile struct {
 	// Documents says how a PDF is sent: "none", "document_url",
 	// "file_or_url", or empty for a file part with data or an id.
 	Documents string `json:"documents"`
+
+	// OutputSchema says when the vendor enforces a JSON Schema on an answer:
+	// "always", "without tools", or empty for never. It applies to every wire.
+	OutputSchema string `json:"outputSchema"`
+	// ForcedTools says when the vendor obeys a tool choice that demands a call:
+	// "never", "without reasoning", or empty for always.
+	ForcedTools string `json:"forcedTools"`
 }
 
 //go:embed vendors.json

@@ -1,15 +1,12 @@
 package openai
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/internal/wire"
 	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/provider/catalog"
 )
 
 type chatRequest struct {
@@ -36,50 +33,9 @@ type chatTool struct {
 	Function function `json:"function"`
 }
 
-type chatMessage struct {
-	Role    llm.Role          `json:"role"`
-	Content content[chatPart] `json:"content"`
-	*chatExtras
-}
-
-// chatExtras are apart because most messages of a long history have none.
-type chatExtras struct {
-	ToolCallID       string            `json:"tool_call_id,omitzero"`
-	ToolCalls        []chatCall        `json:"tool_calls,omitzero"`
-	ReasoningContent *string           `json:"reasoning_content,omitzero"`
-	Reasoning        string            `json:"reasoning,omitzero"`
-	ReasoningDetails []reasoningDetail `json:"reasoning_details,omitzero"`
-}
-
-type chatCall struct {
-	ID       string `json:"id"`
-	Type     string `json:"type"`
-	Function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
-	} `json:"function"`
-	ExtraContent jsontext.Value `json:"extra_content,omitzero"`
-}
-
-type chatPart struct {
-	Type        string            `json:"type"`
-	Text        string            `json:"text,omitzero"`
-	ImageURL    map[string]string `json:"image_url,omitzero"`
-	File        file              `json:"file,omitzero"`
-	DocumentURL string            `json:"document_url,omitzero"`
-}
-
-// chatOpaque is what the chat wire keeps with a part.
-type chatOpaque struct {
-	Field        string            `json:"field,omitzero"` // in which the reasoning came
-	Details      []reasoningDetail `json:"details,omitzero"`
-	ExtraContent jsontext.Value    `json:"extraContent,omitzero"` // of a call; Gemini's signature
-}
-
 var (
 	includeUsage = jsontext.Value(`{"include_usage":true}`)
 	ephemeral    = jsontext.Value(`{"type":"ephemeral"}`)
-	unsignedCall = jsontext.Value(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`)
 )
 
 func newChatRequest(d *wire.Draft) any {
@@ -130,141 +86,4 @@ func (r *chatRequest) setEffort(d *wire.Draft, effort llm.Effort) {
 	default:
 		r.ReasoningEffort = effort
 	}
-}
-
-func chatRules(profile *catalog.Profile) wire.Rules {
-	return wire.Rules{
-		TakesID: func(id string, own bool) bool {
-			if profile.CallIDs == "nine" {
-				return len(id) == 9 && wire.IsWord(id) && !strings.ContainsAny(id, "_-")
-			}
-			// Gateways hide signatures in their own ids, and pass others on to Claude.
-			return own && profile.CallIDs == "" || len(id) <= 40 && wire.IsWord(id)
-		},
-		TakesMedia: func(media *llm.Media) bool {
-			switch {
-			case wire.IsImage(media):
-				return media.FileID == ""
-			case media.MIMEType != wire.PDF || profile.Documents == "none":
-				return false
-			case profile.Documents == "":
-				return media.URL == ""
-			}
-			return media.FileID == ""
-		},
-	}
-}
-
-func chatMessages(d *wire.Draft) []chatMessage {
-	history := d.History(chatRules(d.Profile))
-	if hasLooseTurns(history) && (d.Profile.StrictTurns || !d.Allows(wire.LooseTurns)) {
-		history = alternate(history)
-	}
-	messages := make([]chatMessage, 0, 1+len(history))
-	if !wire.Blank(d.System) {
-		messages = append(messages, chatMessage{Role: "system", Content: content[chatPart]{text: d.System}})
-	}
-	convert := func(part llm.Part) chatPart { return newChatPart(part, d.Profile) }
-	for i := range history {
-		from := &history[i]
-		message := chatMessage{Role: from.Role}
-		switch from.Role {
-		case llm.Assistant:
-			message.Content.text, message.chatExtras = from.Text(), chatTurn(d, from)
-		case llm.Tool:
-			message.Content.text, message.chatExtras = from.Text(), &chatExtras{ToolCallID: from.CallID}
-		default:
-			message.Content = userContent(from.Parts, convert)
-		}
-		messages = append(messages, message)
-	}
-	return messages
-}
-
-func isLoose(before, after llm.Role) bool {
-	return before == after && after != llm.Tool || before == llm.Tool && after == llm.User
-}
-
-func hasLooseTurns(history []llm.Message) bool {
-	for i := 1; i < len(history); i++ {
-		if isLoose(history[i-1].Role, history[i].Role) {
-			return true
-		}
-	}
-	return false
-}
-
-// alternate returns a history in which the user and the assistant take turns,
-// as Mistral and many chat templates demand.
-func alternate(history []llm.Message) []llm.Message {
-	strict := make([]llm.Message, 0, len(history))
-	for _, message := range history {
-		message.Parts = slices.Clip(message.Parts) // so that appending copies them
-		switch last := len(strict) - 1; {
-		case last < 0 || !isLoose(strict[last].Role, message.Role):
-			strict = append(strict, message)
-		case strict[last].Role == llm.Tool:
-			strict = append(strict, llm.Text(llm.Assistant, "(no reply)"), message)
-		default:
-			if message.Role == llm.Assistant {
-				strict[last].Parts = append(strict[last].Parts, llm.Part{Text: "\n\n"})
-			}
-			if strict[last].Origin != message.Origin {
-				strict[last].Origin = llm.Origin{}
-			}
-			strict[last].Parts = append(strict[last].Parts, message.Parts...)
-		}
-	}
-	return strict
-}
-
-func newChatPart(part llm.Part, profile *catalog.Profile) chatPart {
-	switch media := part.Media; {
-	case part.Type == llm.TextPart:
-		return chatPart{Type: "text", Text: part.Text}
-	case wire.IsImage(media):
-		return chatPart{Type: "image_url", ImageURL: map[string]string{"url": wire.Address(media)}}
-	case profile.Documents == "document_url":
-		return chatPart{Type: "document_url", DocumentURL: wire.Address(media)}
-	case media.FileID != "":
-		return chatPart{Type: "file", File: file{ID: media.FileID}}
-	default:
-		return chatPart{Type: "file", File: file{Name: fileName(media), Data: wire.Address(media)}}
-	}
-}
-
-// chatTurn returns what an assistant message has besides its text, or nil.
-func chatTurn(d *wire.Draft, message *llm.Message) *chatExtras {
-	echo := d.Profile.ReasoningEcho
-	if len(message.Parts) == 1 && message.Parts[0].Type == llm.TextPart && echo != "always" {
-		return nil
-	}
-	extras := &chatExtras{}
-	var field string
-	for i := range message.Parts {
-		part := &message.Parts[i]
-		opaque, _ := wire.Unseal[chatOpaque](d, message, part)
-		field = cmp.Or(field, opaque.Field)
-		if echo != "never" {
-			extras.ReasoningDetails = append(extras.ReasoningDetails, opaque.Details...)
-		}
-		if part.Type == llm.CallPart {
-			call := chatCall{ID: part.Call.ID, Type: "function", ExtraContent: opaque.ExtraContent}
-			call.Function.Name, call.Function.Arguments = part.Call.Name, part.Call.Arguments
-			if d.Profile.SignedCalls && call.ExtraContent == nil && extras.ToolCalls == nil {
-				call.ExtraContent = unsignedCall
-			}
-			extras.ToolCalls = append(extras.ToolCalls, call)
-		}
-	}
-	switch {
-	case echo == "never":
-	case echo == "always" && !d.Wrote(message):
-		extras.ReasoningContent = new("")
-	case echo == "always", field == "reasoning_content":
-		extras.ReasoningContent = new(message.Reasoning())
-	case field == "reasoning":
-		extras.Reasoning = message.Reasoning()
-	}
-	return extras
 }
