@@ -62,8 +62,8 @@ func TestSettings(t *testing.T) {
 		{mock.Haiku, llm.Request{Temperature: warm}, []string{`"temperature":1}`, "lowered to 1", `"max_tokens":64000`}},
 		{mock.Haiku, llm.Request{Temperature: warm, Reasoning: "high", MaxOutputTokens: 4000}, []string{`"budget_tokens":2000`, `!"temperature"`}},
 
-		{mock.Gemini, llm.Request{Temperature: warm, Reasoning: "max"}, []string{`"temperature":1.5`, `"includeThoughts":true,"thinkingLevel":"high"`, noNotices}},
-		{withModel(mock.Gemini, "gemini-2.5-flash"), llm.Request{Reasoning: "none"}, []string{`"thinkingConfig":{"thinkingBudget":0}`}},
+		{withModel(mock.Gemini, "gemini-3.1-pro-preview"), llm.Request{Temperature: warm, Reasoning: "max"}, []string{`"temperature":1.5`, `"includeThoughts":true,"thinkingLevel":"high"`, noNotices}},
+		{withModel(mock.Gemini, "gemini-2.5-flash-lite"), llm.Request{Reasoning: "none"}, []string{`"thinkingConfig":{"thinkingBudget":0}`}},
 	} {
 		t.Run(tc.target.String(), func(t *testing.T) {
 			tc.request.Messages = hello().Messages

@@ -44,7 +44,7 @@ func TestPrices(t *testing.T) {
 func TestFamilies(t *testing.T) {
 	for name, want := range map[string]string{
 		"claude-sonnet-4-20250514": "budget/without reasoning", "claude-opus-4-6": "adaptive/without reasoning",
-		"claude-opus-4-7": "adaptive/never", "claude-opus-5": "adaptive/never", "claude-haiku-5-5": "adaptive/never",
+		"claude-opus-4-7": "adaptive/never", "claude-opus-5": "adaptive/never", "claude-haiku-5-5": "bound/never",
 		"claude-fable-5-2": "bound/never", "claude-opus-6": "bound/never", "claude-4.5-sonnet": "/",
 		"gpt-4o": "/", "gpt-5.4": "/without reasoning", "gpt-6.3-astra": "/never", "o3": "/never", "gpt-oss:20b": "/",
 	} {

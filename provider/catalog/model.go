@@ -33,7 +33,7 @@ type Abilities struct {
 
 	NoReasoning bool         `json:"noReasoning"`
 	Efforts     []llm.Effort `json:"efforts"` // shared; must not be changed
-	// Thinking is how effort is asked for: by a "budget" of tokens,
+	// Thinking is how effort is asked for: by a "budget" of tokens, by a "level",
 	// "adaptive", or "bound", which is adaptive with each thought tied to the
 	// conversation before it.
 	Thinking string `json:"thinking"`
