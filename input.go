@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/attachment"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
@@ -23,7 +24,8 @@ type Input struct {
 	// Thread is any text. If empty, a new thread is made.
 	Thread string
 	Prompt string
-	// Attachments go with Prompt.
+	// Attachments go with Prompt. A text file must be UTF-8, begin with a byte
+	// order mark, or have a charset in its MIMEType.
 	Attachments []llm.Media
 	// Fields is the input of an agent with a signature, in place of Prompt:
 	// anything that encodes as a JSON object.
@@ -129,6 +131,10 @@ func (in Input) prepared(agent *Agent) (*Input, error) {
 			n++
 		}
 	}
+	// Clients repeat the messages before the last, which the thread may already hold.
+	if err := checkAttachments(in.Messages[max(len(in.Messages)-1, 0):]...); err != nil {
+		return nil, err
+	}
 	for i := range in.Resume {
 		if err := in.Resume[i].Validate(); err != nil {
 			return nil, invalidInput("resume[%d]: %v", i, err)
@@ -156,7 +162,7 @@ func (in *Input) request(agent *Agent) ([]llm.Message, error) {
 		for _, media := range in.Attachments {
 			m.Parts = append(m.Parts, llm.Part{Type: llm.MediaPart, Media: &media})
 		}
-		return []llm.Message{m}, nil
+		return []llm.Message{m}, checkAttachments(m)
 	case agent.Signature == nil:
 		return nil, invalidInput("agent %s has no signature, so it takes a prompt, not an input object", agent.Name)
 	case in.Prompt != "":
@@ -170,7 +176,22 @@ func (in *Input) request(agent *Agent) ([]llm.Message, error) {
 	if err != nil {
 		return nil, invalidInput("%v", err)
 	}
-	return []llm.Message{m}, nil
+	return []llm.Message{m}, checkAttachments(m)
+}
+
+// checkAttachments refuses text files that the model would misread.
+func checkAttachments(messages ...llm.Message) error {
+	for _, m := range messages {
+		for _, part := range m.Parts {
+			if part.Type != llm.MediaPart {
+				continue
+			}
+			if err := attachment.Check(part.Media); err != nil {
+				return invalidInput("%v", err)
+			}
+		}
+	}
+	return nil
 }
 
 func checkMessage(m llm.Message) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/charset"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/internal/qiniucheckpoint"
 	"github.com/freshet-run/freshet/thread"
@@ -54,7 +55,8 @@ func (t *Threads) Export(ctx context.Context, w io.Writer, id string) error {
 // Import adds the threads in r, and returns their ids. r holds exports or
 // checkpoints of the Qiniu AI SDK, one after another or in a JSON array; of
 // several checkpoints of one thread the newest counts. id, if not empty, names
-// the one thread in r. No thread is added unless all are valid and new.
+// the one thread in r. No thread is added unless all are valid and new. The text
+// is UTF-8, or UTF-16 with a byte order mark.
 func (t *Threads) Import(ctx context.Context, r io.Reader, id string) (ids []string, err error) {
 	exports, err := readExports(r)
 	if err != nil {
@@ -115,48 +117,76 @@ func (t *Threads) write(ctx context.Context, log *thread.Log, e *export) error {
 }
 
 func readExports(r io.Reader) ([]*export, error) {
+	data, err := io.ReadAll(charset.NewReader(r, "the import"))
+	if err != nil {
+		return nil, err
+	}
+	entries, err := splitEntries(data)
+	if err != nil {
+		return nil, jsonx.Explain("the import", data, err)
+	}
+	if len(entries) == 0 {
+		return nil, errors.New("there is nothing to import")
+	}
 	var exports []*export
 	position := map[string]int{}
-	for decoder := jsontext.NewDecoder(r, jsonx.Lenient); ; {
-		value, err := decoder.ReadValue()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		values := []jsontext.Value{value}
-		if err == nil && value.Kind() == '[' {
-			err = jsonx.Unmarshal(bytes.Clone(value), &values)
-		}
+	for _, entry := range entries {
+		e, err := readExport(data[entry.start:entry.end])
 		if err != nil {
-			return nil, fmt.Errorf("this is not valid JSON: %w", err)
+			return nil, fmt.Errorf("the entry at %s: %w", jsonx.Place(data, entry.start), err)
 		}
-		for _, value := range values {
-			e, err := readExport(value)
-			if err != nil {
-				return nil, err
-			}
-			if i, seen := position[e.ID]; !seen {
-				position[e.ID], exports = len(exports), append(exports, e)
-			} else if last := len(e.Records) - 1; e.Records[last].Time >= exports[i].Records[len(exports[i].Records)-1].Time {
-				exports[i] = e
-			}
+		if i, seen := position[e.ID]; !seen {
+			position[e.ID], exports = len(exports), append(exports, e)
+		} else if last := len(e.Records) - 1; e.Records[last].Time >= exports[i].Records[len(exports[i].Records)-1].Time {
+			exports[i] = e
 		}
-	}
-	if len(exports) == 0 {
-		return nil, errors.New("there is nothing to import")
 	}
 	return exports, nil
 }
 
+// An importEntry is where one export or checkpoint lies in an import.
+type importEntry struct{ start, end int }
+
+// splitEntries finds the values in data. Of an array it takes the elements.
+func splitEntries(data []byte) ([]importEntry, error) {
+	var entries []importEntry
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), jsonx.Lenient)
+	for {
+		var value jsontext.Value
+		var err error
+		if next := decoder.PeekKind(); next == ']' || next == '[' && decoder.StackDepth() == 0 {
+			_, err = decoder.ReadToken()
+		} else {
+			value, err = decoder.ReadValue()
+		}
+		switch end := int(decoder.InputOffset()); {
+		case errors.Is(err, io.EOF):
+			return entries, nil
+		case err != nil:
+			return nil, err
+		case value != nil:
+			entries = append(entries, importEntry{end - len(value), end})
+		}
+	}
+}
+
 func readExport(value jsontext.Value) (*export, error) {
+	var header struct {
+		Format any `json:"format"`
+	}
+	if err := jsonx.Unmarshal(value, &header); err != nil {
+		return nil, jsonx.Explain("it", value, err)
+	}
+	if header.Format != exportFormat {
+		return fromCheckpoint(value)
+	}
 	e := &export{}
 	err := jsonx.Unmarshal(value, e)
 	switch {
-	case e.Format != exportFormat:
-		return fromCheckpoint(value)
 	case e.Version > thread.FormatVersion:
 		return nil, fmt.Errorf("the export is in format %d, and this Freshet reads up to %d: upgrade it", e.Version, thread.FormatVersion)
 	case err != nil:
-		return nil, fmt.Errorf("the export is damaged: %w", err)
+		return nil, fmt.Errorf("the export is damaged: %w", jsonx.Explain("it", value, err))
 	case len(e.Records) == 0 || e.Records[0].Start == nil:
 		return nil, errors.New("the export is damaged: it does not begin with a run")
 	}

@@ -87,7 +87,7 @@ func TestAttachments(t *testing.T) {
 		pngData = "iVBORw0KGgpwaXhlbHM="
 		pdfData = "JVBERi0xLjcgcGFnZXM="
 		link    = "https://example.com/a.pdf?v=1"
-		skipped = "an attachment was left out"
+		skipped = " was left out: "
 	)
 	for _, tc := range []struct {
 		target mock.Target

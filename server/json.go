@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/internal/aside"
+	"github.com/freshet-run/freshet/internal/charset"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -37,16 +37,19 @@ func (s *server) readJSON(w http.ResponseWriter, r *request, v any, opts ...json
 		}
 		return problemf(http.StatusBadRequest, "the request's body was cut off or malformed")
 	}
-	body := bytes.TrimSpace(bytes.TrimPrefix(buf.Bytes(), []byte("\uFEFF")))
-	if len(body) == 0 {
+	body, err := charset.Decode(buf.Bytes(), r.Header.Get("Content-Type"))
+	if err != nil {
+		return problemf(http.StatusBadRequest, "the body is %v; send UTF-8, or name the charset in Content-Type", err)
+	}
+	if len(bytes.TrimSpace(body)) == 0 {
 		return errNoBody
 	}
 	if err := checkShape(body); err != nil {
 		return err
 	}
-	var err error
-	if aside.Do(func() { err = json.Unmarshal(body, v, append(opts, jsonx.Lenient)...) }); err != nil {
-		return badJSON(err)
+	aside.Do(func() { err = json.Unmarshal(body, v, append(opts, jsonx.Lenient)...) })
+	if err != nil {
+		return problemf(http.StatusBadRequest, "%v", jsonx.Explain("this request", body, err))
 	}
 	return nil
 }
@@ -60,25 +63,6 @@ func readAll(buf *bytes.Buffer, body io.Reader, announced int64) error {
 	jsonx.Grow(buf, max(min(int(announced)-buf.Len(), 8*buf.Len()), 0)+bytes.MinRead)
 	_, err := buf.ReadFrom(body)
 	return err
-}
-
-// badJSON words a decoding error in terms of the request, not of Go types.
-func badJSON(err error) error {
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return problemf(http.StatusBadRequest, "the body is not valid JSON at byte %d: %v", syntax.ByteOffset, syntax.Err)
-	}
-	semantic, ok := errors.AsType[*json.SemanticError](err)
-	switch {
-	case !ok:
-		return problemf(http.StatusBadRequest, "the body cannot be read: %v", err)
-	case errors.Is(err, json.ErrUnknownName):
-		return problemf(http.StatusBadRequest, "%s is not a field of this request", semantic.JSONPointer)
-	case semantic.JSONPointer == "":
-		return problemf(http.StatusBadRequest, "the body must be a JSON object")
-	case semantic.Err != nil:
-		return problemf(http.StatusBadRequest, "%s: %v", semantic.JSONPointer, semantic.Err)
-	}
-	return problemf(http.StatusBadRequest, "%s has the wrong type", semantic.JSONPointer)
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/internal/transcript"
+	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/tool"
 )
 
@@ -50,6 +51,7 @@ type runRequest struct {
 	ThreadID    string         `json:"threadId,omitzero"`
 	Prompt      string         `json:"prompt,omitzero"`
 	Input       jsontext.Value `json:"input,omitzero"`
+	Attachments []llm.Media    `json:"attachments,omitzero"`
 	ToolResults []struct {
 		ID      string         `json:"id"`
 		Content jsontext.Value `json:"content"`
@@ -93,8 +95,11 @@ func (body *runRequest) input(r *request, limits Limits) (freshet.Input, error) 
 	if err := limits.checkMessages(len(body.History)); err != nil {
 		return freshet.Input{}, err
 	}
+	if err := checkAttachments(body.Attachments); err != nil {
+		return freshet.Input{}, err
+	}
 	in := freshet.Input{
-		Thread: body.ThreadID, Prompt: body.Prompt, Resume: body.Resume, State: body.State,
+		Thread: body.ThreadID, Prompt: body.Prompt, Attachments: body.Attachments, Resume: body.Resume, State: body.State,
 		IdempotencyKey: r.Header.Get("Idempotency-Key"),
 	}
 	in.Spent = freshet.Spent{Steps: body.Spent.Steps, Time: time.Duration(body.Spent.Ms) * time.Millisecond}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/charset"
 	"github.com/freshet-run/freshet/internal/terminal"
 )
 
@@ -64,7 +65,7 @@ type chat struct {
 
 // pipe takes each line of in as a message.
 func (c *chat) pipe(ctx context.Context, in io.Reader) error {
-	readLine := asker(bufio.NewReader(textReader(in)), io.Discard)
+	readLine := asker(bufio.NewReader(charset.NewReader(in, stdinName)), io.Discard)
 	for {
 		line, readErr := readLine(ctx, "")
 		if line != "" {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,10 +13,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/internal/attachment"
 	"github.com/freshet-run/freshet/internal/terminal"
 	"github.com/freshet-run/freshet/llm"
 )
@@ -40,7 +40,7 @@ func runCommand(s *settings) *cobra.Command {
 	flags.StringVar(&f.agent, "agent", "", "the `NAME` of the agent, if there are several")
 	flags.StringVar(&s.model, "model", "", "use this `PROVIDER/MODEL` instead of the configured one")
 	flags.StringVar(&f.thread, "thread", "", "go on with the conversation of this `ID`")
-	flags.StringVar(&f.input, "input", "", "the inputs of an agent with a signature, as a `JSON` object")
+	flags.StringVar(&f.input, "input", "", "the inputs of an agent with a signature, as a `JSON` object, @FILE, or - for standard input")
 	flags.StringVar(&f.format, "format", "text", "what to print: text, json, events or fields")
 	flags.StringArrayVar(&f.attach, "attach", nil, "send an image, PDF or text `FILE` with the prompt")
 	flags.StringArrayVar(&f.toolResults, "tool-result", nil, "answer a pending call of the thread, as `ID=TEXT`")
@@ -93,19 +93,22 @@ func (f *runFlags) readInput(stdin io.Reader, args []string) (in freshet.Input, 
 	if len(args) == 0 && f.input == "" && !continues && !terminal.Is(stdin) {
 		args = []string{"-"}
 	}
+	if _, err := readText(strings.NewReader(strings.Join(args, " ")), "the prompt"); err != nil {
+		return in, err
+	}
 	if i := slices.Index(args, "-"); i >= 0 {
-		piped, err := io.ReadAll(textReader(stdin))
+		piped, err := readText(stdin, stdinName)
 		if err != nil {
-			return in, fmt.Errorf("reading standard input: %w", err)
+			return in, err
 		}
 		args[i] = "\n\n" + string(piped) + "\n\n"
 	}
 	in = freshet.Input{Thread: f.thread, Prompt: strings.TrimSpace(strings.Join(args, " "))}
 	if f.input != "" {
-		if fields := jsontext.Value(f.input); fields.Kind() != '{' || !fields.IsValid() {
-			return in, usagef(`--input must be a JSON object, such as '{"question": "Why?"}'`)
+		in.Fields, err = readFields(f.input, stdin)
+		if err != nil {
+			return in, err
 		}
-		in.Fields = jsontext.Value(f.input)
 	}
 	if in.Prompt == "" && in.Fields == nil && !continues {
 		return in, usagef(`the prompt is empty: give one, as in freshet run "Hello", or pipe it in`)
@@ -120,11 +123,6 @@ func (f *runFlags) readInput(stdin io.Reader, args []string) (in freshet.Input, 
 	return in, attach(&in, f.attach)
 }
 
-// textReader reads UTF-8, or whatever a byte order mark announces.
-func textReader(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-}
-
 func attach(in *freshet.Input, paths []string) error {
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
@@ -132,7 +130,12 @@ func attach(in *freshet.Input, paths []string) error {
 			return usageError{err}
 		}
 		mimeType, _, _ := strings.Cut(http.DetectContentType(data), ";")
-		in.Attachments = append(in.Attachments, llm.Media{MIMEType: mimeType, Name: filepath.Base(path), Data: data})
+		media := llm.Media{MIMEType: mimeType, Name: filepath.Base(path), Data: data}
+		// The run would refuse it too, but with advice about types that the command line cannot follow.
+		if err := attachment.Check(&media); err != nil {
+			return usagef("%s is %v; save it as UTF-8", path, errors.Unwrap(err))
+		}
+		in.Attachments = append(in.Attachments, media)
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -197,21 +196,36 @@ func (c threadsCall) load(ctx context.Context, id string) error {
 	if len(c.args) == 0 {
 		c.args = []string{"-"}
 	}
+	var files []textFile
 	var readers []io.Reader
 	for _, path := range c.args {
-		r := c.in
-		if path != "-" {
-			data, err := os.ReadFile(path)
-			if err != nil {
-				return usageError{err}
-			}
-			r = bytes.NewReader(data)
+		file, err := readTextFile(path, c.in)
+		if err != nil {
+			return err
 		}
-		readers = append(readers, textReader(r))
+		files = append(files, file)
+		readers = append(readers, bytes.NewReader(file.text))
 	}
 	ids, err := c.Import(ctx, io.MultiReader(readers...), id)
 	for _, id := range ids {
 		fmt.Fprintln(c.out, terminal.Clean(id))
 	}
+	if errors.Is(err, freshet.ErrInvalidInput) {
+		return cmp.Or(firstInvalidFile(ctx, files, id), err)
+	}
 	return err
+}
+
+// firstInvalidFile imports each file alone into a temporary store, so that an
+// error can name the file and count lines from its start.
+func firstInvalidFile(ctx context.Context, files []textFile, id string) error {
+	for _, file := range files {
+		if len(bytes.TrimSpace(file.text)) == 0 {
+			continue
+		}
+		if _, err := freshet.New(nil).Threads(nil).Import(ctx, bytes.NewReader(file.text), id); err != nil {
+			return fmt.Errorf("%s: %w", file.name, err)
+		}
+	}
+	return nil
 }

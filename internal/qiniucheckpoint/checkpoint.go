@@ -50,7 +50,7 @@ type message struct {
 func Parse(data []byte) (*Checkpoint, error) {
 	var doc document
 	if err := jsonx.Unmarshal(data, &doc); err != nil {
-		return nil, fmt.Errorf("this is neither a Freshet export nor a Qiniu checkpoint: %w", err)
+		return nil, fmt.Errorf("this is neither a Freshet export nor a Qiniu checkpoint: %w", jsonx.Explain("it", data, err))
 	}
 	var held []agui.Message
 	for i, m := range append(doc.State.Messages, doc.Messages...) {
@@ -95,7 +95,7 @@ func readContent(value jsontext.Value) (*agui.Content, error) {
 		} `json:"image_url"`
 	}
 	if err := jsonx.Unmarshal(value, &parts); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("in its content, %w", jsonx.Explain("the list", value, err))
 	}
 	for _, part := range parts {
 		switch part.Type {

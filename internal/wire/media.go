@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"encoding/base64"
+	"fmt"
 	"mime"
 	"net/http"
 	"net/url"
@@ -38,27 +39,29 @@ func Address(media *llm.Media) string {
 	return address.String()
 }
 
-// fitMedia returns an attachment as a part that can be sent, if there is one.
+// fitMedia returns an attachment as a part that can be sent. For one that
+// cannot, the part is text that tells the model so.
 func (d *Draft) fitMedia(media llm.Media, rules Rules) (llm.Part, bool) {
-	if rest, ok := strings.CutPrefix(media.URL, "data:"); ok {
-		kind, encoded, _ := strings.Cut(rest, ";base64,")
-		if data, err := base64.StdEncoding.DecodeString(encoded); err == nil && len(data) > 0 {
-			media = llm.Media{Name: media.Name, MIMEType: kind, Data: data}
-		}
-	}
-	media.MIMEType = mediaType(&media)
+	media = attachment.Inline(media)
 	if text, ok := attachment.Text(&media); ok {
+		if err := attachment.Check(&media); err != nil {
+			d.Notice("some characters were lost: %v", err)
+		}
 		return llm.Part{Text: text}, true
 	}
+	media.MIMEType = mediaType(&media)
+	var reason string
 	switch {
 	case len(media.Data) == 0 && media.URL == "" && media.FileID == "":
-		d.Notice("an empty attachment was left out")
+		reason = "it is empty"
 	case d.Facts.TextOnly || !rules.TakesMedia(&media):
-		d.Notice("an attachment was left out: %s cannot take %.60q in this form", d.Model, cmp.Or(media.MIMEType, "a file of unknown type"))
+		reason = fmt.Sprintf("%s cannot take %.100q in this form", d.Model, media.MIMEType)
 	default:
 		return llm.Part{Type: llm.MediaPart, Media: &media}, true
 	}
-	return llm.Part{}, false
+	notice := attachment.Describe(&media) + " was left out: " + reason
+	d.Notice("%s", notice)
+	return llm.Part{Text: "(" + notice + ")"}, true
 }
 
 // mediaType returns the most exact type that is known for media. Providers

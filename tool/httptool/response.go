@@ -10,14 +10,16 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/net/html/charset"
-
+	"github.com/freshet-run/freshet/internal/charset"
 	"github.com/freshet-run/freshet/internal/redact"
 )
 
 // maxErrorBytes is enough for any API's error, and spares the model most of a
 // proxy's error page.
 const maxErrorBytes = 8 << 10
+
+// lostBytesNote comes before the body, where no cut removes it.
+const lostBytesNote = "[Some bytes of the response are not UTF-8, and are shown as \uFFFD.]\n"
 
 var binaryType = regexp.MustCompile(`^(?:image|audio|video|font)/|^application/(?:pdf|zip|gzip|x-protobuf)`)
 
@@ -70,17 +72,15 @@ func (r response) text() (string, error) {
 	if r.margin > 0 {
 		body = wholeRunes(body)
 	}
-	// charset looks at the first kilobyte only, and would take UTF-8 that
-	// starts with that much ASCII for Windows-1252.
-	if utf8.Valid(body) && bytes.IndexByte(body, 0) < 0 {
-		return strings.TrimPrefix(string(body), "\ufeff"), nil
-	}
-	encoding, _, _ := charset.DetermineEncoding(body, contentType)
-	decoded, err := encoding.NewDecoder().Bytes(body)
-	if err != nil || bytes.IndexByte(decoded, 0) >= 0 || binaryType.MatchString(contentType) {
+	text, err := charset.Decode(body, contentType)
+	switch {
+	case err == nil:
+		return string(text), nil
+	case bytes.IndexByte(text, 0) >= 0 || binaryType.MatchString(contentType):
 		return "", fmt.Errorf("the response is binary data (Content-Type %.100q), which cannot be read as text", contentType)
 	}
-	return strings.TrimPrefix(string(decoded), "\ufeff"), nil
+	// The call has had its effect, so a few bad bytes must not turn it into a failure.
+	return lostBytesNote + string(text), nil
 }
 
 func (r response) fit(text string, limit int) string {

@@ -15,7 +15,7 @@ interface ListedTool {
 }
 
 // n8n leaves out an option until it is added, whatever default the editor shows.
-const defaults = { maxIterations: 5, timeout: 30 };
+const defaults = { maxIterations: 5, timeout: 30, maxContextTokens: 32000 };
 
 /** The agent's name in results and webhook batches. */
 export const agentName = 'n8n';
@@ -36,7 +36,7 @@ export async function configOf(p: Parameters, relayed?: string) {
 		temperature: relayed ? undefined : p.number('options.temperature', 'Temperature', { min: 0, max: 2, whole: false }),
 		memory: {
 			type: p.get('options.memoryType', 'buffer'),
-			maxContextTokens: p.number('options.maxContextTokens', 'Max Context Tokens', { min: 1000 }),
+			maxContextTokens: p.number('options.maxContextTokens', 'Max Context Tokens', { min: 1000 }) ?? defaults.maxContextTokens,
 		},
 		webhook: p.get('enableStreaming', false) ? await webhookOf(p) : undefined,
 	};
