@@ -22,6 +22,8 @@ const headBytes = 1024
 var (
 	textType  = regexp.MustCompile(`(?i)^text/|^[^;]*(?:json|xml|yaml|toml|javascript|sql)\s*(?:;|$)`)
 	mediaType = regexp.MustCompile(`(?i)^(?:image/|audio/|video/|application/pdf)`)
+	// imageType matches the images that providers read, which no system takes text for.
+	imageType = regexp.MustCompile(`(?i)^image/(?:png|jpe?g|gif|webp|\*)`)
 	// closingTag matches whatever a model could take for the end of a document.
 	closingTag = regexp.MustCompile(`<(\s*/\s*(?i:document)(?:[\s/>]|$))`)
 )
@@ -76,7 +78,7 @@ func read(media *llm.Media) (content []byte, isText bool, err error) {
 	}
 	whole := Inline(*media)
 	content, err = charset.Decode(whole.Data, whole.MIMEType)
-	if err != nil && mediaType.MatchString(whole.MIMEType) && !textType.MatchString(whole.MIMEType) {
+	if err != nil && mediaType.MatchString(whole.MIMEType) && !isCalledText(whole) {
 		return nil, false, nil // raw sound, for example, need not have control characters
 	}
 	return content, true, err
@@ -86,7 +88,7 @@ func read(media *llm.Media) (content []byte, isText bool, err error) {
 // Windows calls a CSV file application/vnd.ms-excel, and TypeScript video/mp2t.
 func beginsAsText(media llm.Media) bool {
 	head := media.Data[:min(len(media.Data), headBytes)]
-	if len(head) == 0 || isPDF(head, media.MIMEType) {
+	if len(head) == 0 || isPDF(head, media.MIMEType) || imageType.MatchString(media.MIMEType) && !isCalledText(media) {
 		return false
 	}
 	decoded, _ := charset.Decode(head, media.MIMEType) // the head may end within a character
@@ -95,8 +97,12 @@ func beginsAsText(media llm.Media) bool {
 	}
 	// A file that is called text may have control characters, unless it is in a known binary format.
 	format := http.DetectContentType(head)
-	return (format == "application/octet-stream" || textType.MatchString(format)) &&
-		(textType.MatchString(media.MIMEType) || strings.HasPrefix(mime.TypeByExtension(path.Ext(media.Name)), "text/"))
+	return isCalledText(media) && (format == "application/octet-stream" || textType.MatchString(format))
+}
+
+// isCalledText reports whether a file's type or name says that it is text.
+func isCalledText(media llm.Media) bool {
+	return textType.MatchString(media.MIMEType) || strings.HasPrefix(mime.TypeByExtension(path.Ext(media.Name)), "text/")
 }
 
 // isPDF is needed because a PDF can be all ASCII. Readers allow other bytes

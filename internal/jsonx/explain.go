@@ -21,8 +21,8 @@ import (
 // value, and names no Go type. subject is what it calls data as a whole.
 func Explain(subject string, data []byte, err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset := min(int(syntax.ByteOffset), len(data))
-		return fmt.Errorf("%s is not valid JSON at %s: %s", subject, Place(data, offset), syntaxFault(data, offset, syntax.Err))
+		offset, fault := syntaxFault(data, syntax)
+		return fmt.Errorf("%s is not valid JSON at %s: %s", subject, Place(data, offset), fault)
 	}
 	semantic, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {
@@ -50,18 +50,21 @@ func Place(data []byte, offset int) string {
 	return fmt.Sprintf("line %d, column %d", line, column)
 }
 
-func syntaxFault(data []byte, offset int, cause error) string {
-	if errors.Is(cause, io.ErrUnexpectedEOF) {
-		return "it ends too early"
+// syntaxFault returns where data goes wrong, and how.
+func syntaxFault(data []byte, syntax *jsontext.SyntacticError) (offset int, fault string) {
+	const space = " \t\r\n"
+	offset = min(int(syntax.ByteOffset), len(data))
+	if errors.Is(syntax.Err, io.ErrUnexpectedEOF) {
+		return offset, "it ends too early"
 	}
 	// The decoder points either at a trailing comma or at the bracket after it.
-	rest, atComma := bytes.CutPrefix(data[offset:], []byte(","))
-	afterComma := bytes.HasSuffix(bytes.TrimSpace(data[:offset]), []byte(","))
-	rest = bytes.TrimSpace(rest)
-	if (atComma || afterComma) && len(rest) > 0 && (rest[0] == '}' || rest[0] == ']') {
-		return fmt.Sprintf("remove the trailing comma before %q", rest[0])
+	if comma := bytes.LastIndexByte(data[:min(offset+1, len(data))], ','); comma >= 0 {
+		rest := bytes.TrimLeft(data[comma+1:], space)
+		if len(data)-len(rest) >= offset && len(rest) > 0 && (rest[0] == '}' || rest[0] == ']') {
+			return comma, fmt.Sprintf("remove the trailing comma before %q", rest[0])
+		}
 	}
-	return cause.Error()
+	return offset, syntax.Err.Error()
 }
 
 var kindNames = map[jsontext.Kind]string{

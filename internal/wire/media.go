@@ -70,7 +70,9 @@ func mediaType(media *llm.Media) string {
 	label := essence(media.MIMEType)
 	vague := label == "" || strings.HasSuffix(label, "/*") || label == "application/octet-stream"
 	if len(media.Data) > 0 {
-		if found := essence(http.DetectContentType(media.Data)); vague || strings.HasPrefix(label, "image/") && strings.HasPrefix(found, "image/") {
+		found := essence(http.DetectContentType(media.Data))
+		readByAll := found == PDF || IsImage(&llm.Media{MIMEType: found})
+		if vague || readByAll || strings.HasPrefix(label, "image/") && strings.HasPrefix(found, "image/") {
 			return found
 		}
 	}

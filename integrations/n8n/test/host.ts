@@ -30,6 +30,8 @@ export class Host {
 	readonly chunks: Array<{ type: string; content?: string }> = [];
 	/** All that n8n would store while it runs tools. */
 	readonly stored: string[] = [];
+	/** The bodies of the node's requests. */
+	readonly sent: unknown[] = [];
 	readonly ctx: IExecuteFunctions & ILoadOptionsFunctions;
 
 	constructor(private readonly setup: Setup) {
@@ -54,7 +56,8 @@ export class Host {
 				setup.onChunk?.();
 			},
 			helpers: {
-				async httpRequest({ url, method, headers, body, abortSignal }: IHttpRequestOptions) {
+				httpRequest: async ({ url, method, headers, body, abortSignal }: IHttpRequestOptions) => {
+					this.sent.push(body);
 					const response = await fetch(url, { method, headers, body, signal: abortSignal } as RequestInit);
 					return { statusCode: response.status, headers: Object.fromEntries(response.headers), body: response.body ?? [] };
 				},

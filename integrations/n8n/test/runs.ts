@@ -45,6 +45,16 @@ export function runTests(world: World) {
 		assert.equal(outside.asked[0].temperature, 0);
 	});
 
+	test("the context has the node's own default size, not the server's", async () => {
+		for (const [options, size] of [[{}, 32000], [{ maxContextTokens: 5000 }, 5000]] as const) {
+			outside.script({ text: 'ok' });
+			const node = world.node({ parameters: { options } });
+			await node.output();
+			const { config } = JSON.parse(node.sent[0] as string) as { config: { agents: { n8n: { memory: object } } } };
+			assert.deepEqual(config.agents.n8n.memory, { type: 'buffer', maxContextTokens: size });
+		}
+	});
+
 	test('a media tool makes the default timeout long enough', async () => {
 		outside.script({ text: 'ok' });
 		const { configuration } = await world.node({ parameters: { builtinTools: ['webSearch', 'ocr', 'imageGenerate', 'videoGenerate'] } }).output();
