@@ -2,6 +2,7 @@ package anthropic
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -28,16 +29,25 @@ type piece struct {
 	Thinking    string `json:"thinking"`
 	PartialJSON string `json:"partial_json"`
 	thought
-	ID         string    `json:"id"`
-	Name       string    `json:"name"`
-	Input      wire.Text `json:"input"`
-	StopReason string    `json:"stop_reason"`
+	ID    string    `json:"id"`
+	Name  string    `json:"name"`
+	Input wire.Text `json:"input"`
+	ending
+}
+
+// An ending says why a turn stopped. Only a refusal has details.
+type ending struct {
+	StopReason  string `json:"stop_reason"`
+	StopDetails struct {
+		Category    string `json:"category"`
+		Explanation string `json:"explanation"`
+	} `json:"stop_details"`
 }
 
 type turn struct {
-	Content    []piece `json:"content"`
-	StopReason string  `json:"stop_reason"`
-	Usage      *usage  `json:"usage"`
+	Content []piece `json:"content"`
+	Usage   *usage  `json:"usage"`
+	ending
 }
 
 type usage struct {
@@ -58,11 +68,11 @@ type openBlock struct {
 }
 
 type decoder struct {
-	reply      *wire.Reply
-	event      event
-	blocks     map[int]*openBlock
-	usage      usage
-	stopReason string
+	reply  *wire.Reply
+	event  event
+	blocks map[int]*openBlock
+	usage  usage
+	ending ending
 }
 
 func newDecoder(reply *wire.Reply) func([]byte) error {
@@ -88,7 +98,7 @@ func (d *decoder) decode(data []byte) error {
 		d.turn(cmp.Or(e.Message, &turn{}))
 	case "message_delta":
 		d.count(e.Usage)
-		d.stopReason = cmp.Or(e.Delta.StopReason, d.stopReason)
+		d.ending = cmp.Or(e.Delta.ending, d.ending)
 	case "message_stop":
 		return d.end()
 	case "message": // from a server that does not stream
@@ -108,7 +118,7 @@ func (d *decoder) decode(data []byte) error {
 
 func (d *decoder) turn(t *turn) {
 	d.count(t.Usage)
-	d.stopReason = t.StopReason
+	d.ending = t.ending
 	for i := range t.Content {
 		d.start(i, &t.Content[i])
 		d.stop(i)
@@ -180,13 +190,17 @@ func (d *decoder) end() error {
 	for index := range d.blocks {
 		d.stop(index)
 	}
-	switch d.stopReason {
+	switch d.ending.StopReason {
 	case "max_tokens", "model_context_window_exceeded":
 		d.reply.Finish = llm.FinishLength
 	case "refusal":
 		d.reply.Finish = llm.FinishContentFilter
+		details := d.ending.StopDetails
+		if reason := strings.Trim(details.Category+": "+details.Explanation, ": "); reason != "" {
+			d.reply.Draft.Notice("the provider's reason for refusing: %.1000q", reason)
+		}
 	case "pause_turn": // it comes of the provider's own tools, which are never asked for
-		d.reply.Unfinished(d.stopReason)
+		d.reply.Unfinished(d.ending.StopReason)
 	case "schema_enforcement_failed":
 		return wire.Mishap("the model's reply did not fit its schema")
 	default:
