@@ -27,14 +27,14 @@ func TestVendors(t *testing.T) {
 func TestPrices(t *testing.T) {
 	for origin, want := range map[llm.Origin]llm.Price{
 		{Provider: "anthropic", Model: "claude-haiku-4-5"}: {Input: 1, Output: 5, CacheRead: 0.1, CacheWrite: 1.25},
-		{Provider: "deepseek", Model: "deepseek-v4-flash"}: {Input: 0.14, Output: 0.28, CacheRead: 0.0028},
-		{Provider: "gemini", Model: "gemini-3.8-flash"}:    {Input: 0.75, Output: 3.75, CacheRead: 0.075},
+		{Provider: "qiniu", Model: "z-ai/glm-5"}:           {Input: 0.56, Output: 2.5},
+		{Provider: "gemini", Model: "gemini-3.8-flash"}:    {Input: 1.5, Output: 7.5, CacheRead: 0.15},
 	} {
 		if got := catalog.LookupModel(origin.Provider, origin.Model); got.Price == nil || *got.Price != want || got.ContextWindow == 0 {
 			t.Errorf("%v: got %+v at %+v", origin, got, got.Price)
 		}
 	}
-	for _, origin := range []llm.Origin{{Provider: "local", Model: "gpt-4o"}, {Provider: "openai", Model: "gpt-9"}, {Provider: "openai", Model: "gpt-4o-2024-05-13"}} {
+	for _, origin := range []llm.Origin{{Provider: "local", Model: "gpt-4o"}, {Provider: "openai", Model: "gpt-9"}, {Provider: "openai", Model: "gpt-4o-2024-01-01"}} {
 		if got := catalog.LookupModel(origin.Provider, origin.Model).Price; got != nil {
 			t.Errorf("%v: got %+v, want an unknown price", origin, got)
 		}

@@ -1,12 +1,11 @@
 package catalog
 
 import (
+	"cmp"
 	_ "embed" // for the data files
-	"encoding/csv"
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -15,9 +14,12 @@ import (
 
 // A Model is what is known of one model at one vendor.
 type Model struct {
-	ContextWindow int        // in tokens
+	ContextWindow int        // the most input that it takes, in tokens
 	Price         *llm.Price // nil when unknown
 	TextOnly      bool       // it takes no images or documents
+	// Withdrawn says that the vendor no longer offers the model. Its name may
+	// still work, as an alias of another.
+	Withdrawn bool
 	// Replacement is set if the vendor has retired the model.
 	Replacement string
 
@@ -78,82 +80,69 @@ var (
 	familyData []byte
 	//go:embed retired.json
 	retiredData []byte
-	//go:embed models.csv
-	modelData string
 
-	families    = table[family](familyData) // the first match counts
-	retirements = table[retirement](retiredData)
-	models      = sync.OnceValue(readModels)
-	snapshot    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-20\d\d-?\d\d-?\d\d$`) })
+	families     = table[family](familyData) // the first match counts
+	retirements  = table[retirement](retiredData)
+	dottedClaude = patterns{"claude-[a-z]*-[0-9].*"}
+	snapshot     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-20\d\d-?\d\d-?\d\d$`) })
 )
 
 // LookupModel returns what is known of a model. At a vendor that the catalog
 // does not know, that is at most the abilities that its name implies.
 func LookupModel(vendor, name string) Model {
 	known, _ := LookupVendor(vendor)
-	model, ok := models()[llm.Origin{Provider: known.Name, Model: name}]
+	model, ok := readModel(known.Name, name)
 	if !ok {
 		// An unlisted snapshot may be priced differently from its alias.
-		model = models()[llm.Origin{Provider: known.Name, Model: snapshot().ReplaceAllString(name, "")}]
+		model, _ = readModel(known.Name, snapshot().ReplaceAllString(name, ""))
 		model.Price = nil
 	}
-	if model.Price != nil {
-		model.Price = new(*model.Price)
-	}
-	if i := slices.IndexFunc(families(), func(f family) bool { return f.Names.match(name) }); i >= 0 {
-		model.Abilities = families()[i].Abilities
-	}
-	for _, retired := range retirements() {
-		if retired.Vendor == known.Name && retired.Names.match(name) {
-			model.Replacement = retired.Replacement
-			break
-		}
-	}
+	model.Abilities = lookupAbilities(name)
+	model.Replacement = replacement(known.Name, name)
 	return model
 }
 
-// ModelNames returns a vendor's models that are not retired, its default first.
-func ModelNames(vendor Vendor) (names []string) {
-	if vendor.DefaultModel != "" {
-		names = append(names, vendor.DefaultModel)
+// lookupAbilities finds a model's family. A gateway puts the maker before the
+// name, may put a variant after it, and writes Claude's versions with a dot, as
+// in "anthropic/claude-sonnet-5.5:nitro".
+func lookupAbilities(name string) Abilities {
+	bare, _, _ := strings.Cut(path.Base(name), ":")
+	if dottedClaude.match(bare) {
+		bare = strings.ReplaceAll(bare, ".", "-")
 	}
-	for _, row := range modelRows() {
-		if name := row[1]; row[0] == vendor.Name && name != vendor.DefaultModel && LookupModel(vendor.Name, name).Replacement == "" {
+	i := slices.IndexFunc(families(), func(f family) bool { return f.Names.match(bare) || f.Names.match(name) })
+	if i < 0 {
+		return Abilities{}
+	}
+	abilities := families()[i].Abilities
+	if strings.Contains(name, "/") {
+		// A gateway translates each request, so OpenAI's own rules for Chat Completions do not apply.
+		abilities.Thinking = cmp.Or(abilities.Thinking, "level")
+		abilities.ChatToolsBarReasoning = false
+	}
+	return abilities
+}
+
+func replacement(vendor, name string) string {
+	for _, retired := range retirements() {
+		if retired.Vendor == vendor && retired.Names.match(name) {
+			return retired.Replacement
+		}
+	}
+	return ""
+}
+
+// ModelNames returns the models that a vendor still offers, its default first.
+func ModelNames(vendor Vendor) (names []string) {
+	for row := range rowsWithPrefix(vendor.Name + ",") {
+		name := row[nameColumn]
+		if name != vendor.DefaultModel && row[withdrawnColumn] == "" && replacement(vendor.Name, name) == "" {
 			names = append(names, name)
 		}
 	}
-	return names
-}
-
-func modelRows() [][]string {
-	reader := csv.NewReader(strings.NewReader(modelData))
-	reader.Comment = '#'
-	rows, err := reader.ReadAll()
-	if err != nil {
-		panic("catalog: " + err.Error())
+	slices.Sort(names)
+	if vendor.DefaultModel != "" {
+		names = slices.Insert(names, 0, vendor.DefaultModel)
 	}
-	return rows
-}
-
-func readModels() map[llm.Origin]Model {
-	rows := modelRows()
-	all := make(map[llm.Origin]Model, len(rows))
-	for _, row := range rows {
-		number := func(column int) float64 {
-			n, _ := strconv.ParseFloat(row[column], 64) // empty is unknown
-			return n
-		}
-		model := Model{ContextWindow: int(number(2)), TextOnly: row[8] != ""}
-		if row[3] != "" {
-			model.Price = &llm.Price{Input: number(3), Output: number(4), CacheRead: number(5), CacheWrite: number(6)}
-		}
-		for effort := range strings.FieldsSeq(row[7]) {
-			model.Efforts = append(model.Efforts, llm.Effort(effort))
-		}
-		all[llm.Origin{Provider: row[0], Model: row[1]}] = model
-		if row[0] == "anthropic" { // which lists some models by their only snapshot
-			all[llm.Origin{Provider: row[0], Model: snapshot().ReplaceAllString(row[1], "")}] = model
-		}
-	}
-	return all
+	return slices.Compact(names)
 }
