@@ -80,6 +80,12 @@ func (c *check) chatMessage(from object) Message {
 		c.require(len(from.list("content")) > 0, "content must not be an empty array")
 	}
 	for _, part := range from.list("content") {
+		if part.text("type") == "thinking" && c.vendor == "mistral" && m.Role == llm.Assistant {
+			for _, chunk := range part.list("thinking") {
+				m.Reasoning += chunk.text("text")
+			}
+			continue
+		}
 		if m.Text += part.text("text"); part.text("type") != "text" {
 			c.require(m.Role == llm.User && part.has(part.text("type")), "invalid content part %q", part.text("type"))
 			c.require(part.text("type") == "image_url" || c.vendor != "groq" && c.vendor != "deepseek", "unknown variant %q", part.text("type"))

@@ -2,8 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"math/big"
 	"slices"
 	"strings"
 
@@ -23,6 +21,9 @@ type Rules struct {
 	// TakesID reports whether a call id may be sent as it is. Own says that
 	// this model made the call.
 	TakesID func(id string, own bool) bool
+	// RepeatsIDs says that a server which gave calls in several turns the same
+	// id takes them back that way.
+	RepeatsIDs bool
 	// TakesMedia reports whether an attachment may be sent. Its type is known
 	// as far as can be told, and it is not plain text.
 	TakesMedia func(media *llm.Media) bool
@@ -45,20 +46,20 @@ func (d *Draft) History(rules Rules) []llm.Message {
 	}
 	history := append(make([]llm.Message, 0, len(d.Messages)), d.Messages[:plain]...)
 	var (
-		renamed  = map[string]string{} // ids of the latest calls
-		attached []llm.Part            // by the latest results
+		ids      = callIDs{draft: d, rules: rules, renamed: map[string]string{}}
+		attached []llm.Part // by the latest results
 	)
 	for i := plain; i < len(d.Messages); i++ {
 		message := d.Messages[i]
 		switch {
 		case isPlain(&message):
 		case message.Role == llm.Assistant:
-			clear(renamed)
-			if message.Parts = d.fitTurn(&message, rules, renamed); !hasSubstance(message.Parts) {
+			ids.beginTurn()
+			if message.Parts = d.fitTurn(&message, &ids); !hasSubstance(message.Parts) {
 				continue
 			}
 		case message.Role == llm.Tool:
-			message.CallID = cmp.Or(renamed[message.CallID], message.CallID)
+			message.CallID = cmp.Or(ids.renamed[message.CallID], message.CallID)
 			message.Parts, attached = d.fitResult(message.Parts, rules, attached)
 		default:
 			message.Parts = d.fitInput(message.Parts, rules, noMessage)
@@ -126,7 +127,7 @@ func (d *Draft) fitResult(parts []llm.Part, rules Rules, attached []llm.Part) (r
 	return []llm.Part{{Text: cmp.Or(strings.Join(texts, "\n"), seeMedia)}}, attached
 }
 
-func (d *Draft) fitTurn(message *llm.Message, rules Rules, renamed map[string]string) []llm.Part {
+func (d *Draft) fitTurn(message *llm.Message, ids *callIDs) []llm.Part {
 	parts := make([]llm.Part, 0, len(message.Parts))
 	for _, part := range message.Parts {
 		switch part.Type {
@@ -135,10 +136,7 @@ func (d *Draft) fitTurn(message *llm.Message, rules Rules, renamed map[string]st
 			continue
 		case llm.CallPart:
 			call := *part.Call
-			if call.ID == "" || !rules.TakesID(call.ID, d.Wrote(message)) {
-				call.ID = portableID(call.ID)
-				renamed[part.Call.ID] = call.ID
-			}
+			call.ID = ids.choose(message, &part)
 			if !slices.ContainsFunc(d.Tools, func(tool llm.ToolSpec) bool { return tool.Name == call.Name }) {
 				call.Name = portableName(call.Name)
 			}
@@ -149,14 +147,6 @@ func (d *Draft) fitTurn(message *llm.Message, rules Rules, renamed map[string]st
 		parts = append(parts, part)
 	}
 	return parts
-}
-
-// portableID returns nine letters and digits, which every provider takes. They
-// depend on id alone, so that prompt caches stay warm.
-func portableID(id string) string {
-	sum := sha256.Sum256([]byte(id))
-	digits := new(big.Int).SetBytes(sum[:]).Text(62)
-	return digits[len(digits)-9:]
 }
 
 // portableName returns a tool's name in the form that every provider takes.

@@ -77,6 +77,9 @@ func (d *chatDecoder) call(f *callFragment, data []byte) {
 	if f.ID.Value != "" && call.ID == "" {
 		calls.byID[f.ID.Value] = call
 	}
+	if f.Function.Name != "" {
+		d.content.flush() // beside a proper call, content is never a call
+	}
 	d.reply.Identify(call, f.ID.Value, f.Function.Name)
 	if wire.Present(f.ExtraContent) {
 		call.Opaque = d.reply.Keep(catalog.OpenAIChat, chatOpaque{ExtraContent: f.ExtraContent})

@@ -43,19 +43,26 @@ type chatPart struct {
 	ImageURL    map[string]string `json:"image_url,omitzero"`
 	File        file              `json:"file,omitzero"`
 	DocumentURL string            `json:"document_url,omitzero"`
+	Thinking    []chatPart        `json:"thinking,omitzero"`
 }
 
 // chatOpaque is what the chat wire keeps with a part.
 type chatOpaque struct {
 	Field        string            `json:"field,omitzero"` // in which the reasoning came
+	Tags         *enclosure        `json:"tags,omitzero"`  // if it came in the content
 	Details      []reasoningDetail `json:"details,omitzero"`
 	ExtraContent jsontext.Value    `json:"extraContent,omitzero"` // of a call; Gemini's signature
 }
+
+// thinkingChunks is the Field of reasoning that came as Mistral sends it, in
+// elements of the content's list.
+const thinkingChunks = "thinking"
 
 var unsignedCall = jsontext.Value(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`)
 
 func chatRules(profile *catalog.Profile) wire.Rules {
 	return wire.Rules{
+		RepeatsIDs: true,
 		TakesID: func(id string, own bool) bool {
 			if profile.CallIDs == "nine" {
 				return len(id) == 9 && wire.IsWord(id) && !strings.ContainsAny(id, "_-")
@@ -92,7 +99,7 @@ func chatMessages(d *wire.Draft) []chatMessage {
 		message := chatMessage{Role: from.Role}
 		switch from.Role {
 		case llm.Assistant:
-			message.Content.text, message.chatExtras = from.Text(), chatTurn(d, from)
+			message.Content, message.chatExtras = chatTurn(d, from)
 		case llm.Tool:
 			message.Content.text, message.chatExtras = from.Text(), &chatExtras{ToolCallID: from.CallID}
 		default:
@@ -155,14 +162,16 @@ func newChatPart(part llm.Part, profile *catalog.Profile) chatPart {
 	}
 }
 
-// chatTurn returns what an assistant message has besides its text, or nil.
-func chatTurn(d *wire.Draft, message *llm.Message) *chatExtras {
+// chatTurn returns an assistant message's content, and what else it has, if
+// anything. Reasoning goes back to its origin in the form in which it came.
+func chatTurn(d *wire.Draft, message *llm.Message) (content[chatPart], *chatExtras) {
 	echo := d.Profile.ReasoningEcho
 	if len(message.Parts) == 1 && message.Parts[0].Type == llm.TextPart && echo != "always" {
-		return nil
+		return content[chatPart]{text: message.Parts[0].Text}, nil
 	}
 	extras := &chatExtras{}
 	var field string
+	var text strings.Builder
 	for i := range message.Parts {
 		part := &message.Parts[i]
 		opaque, _ := wire.Unseal[chatOpaque](d, message, part)
@@ -170,7 +179,12 @@ func chatTurn(d *wire.Draft, message *llm.Message) *chatExtras {
 		if echo != "never" {
 			extras.ReasoningDetails = append(extras.ReasoningDetails, opaque.Details...)
 		}
-		if part.Type == llm.CallPart {
+		switch {
+		case part.Type == llm.TextPart:
+			text.WriteString(part.Text)
+		case opaque.Tags != nil:
+			text.WriteString(opaque.Tags.Before + part.Text + opaque.Tags.After)
+		case part.Type == llm.CallPart:
 			call := chatCall{ID: part.Call.ID, Type: "function", ExtraContent: opaque.ExtraContent}
 			call.Function.Name, call.Function.Arguments = part.Call.Name, part.Call.Arguments
 			if d.Profile.SignedCalls && call.ExtraContent == nil && extras.ToolCalls == nil {
@@ -188,5 +202,12 @@ func chatTurn(d *wire.Draft, message *llm.Message) *chatExtras {
 	case field == "reasoning":
 		extras.Reasoning = message.Reasoning()
 	}
-	return extras
+	if field != thinkingChunks {
+		return content[chatPart]{text: text.String()}, extras
+	}
+	chunks := []chatPart{{Type: "thinking", Thinking: []chatPart{{Type: "text", Text: message.Reasoning()}}}}
+	if text.Len() > 0 {
+		chunks = append(chunks, chatPart{Type: "text", Text: text.String()})
+	}
+	return content[chatPart]{parts: chunks}, extras
 }

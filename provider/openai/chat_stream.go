@@ -46,9 +46,10 @@ type chatDelta struct {
 // A chatDecoder reads the chunks of every compatible vendor, with no need to
 // know which one it is.
 type chatDecoder struct {
-	reply *wire.Reply
-	chunk chatChunk // kept for its storage
-	calls chatCalls
+	reply   *wire.Reply
+	chunk   chatChunk // kept for its storage
+	calls   chatCalls
+	content contentReader
 
 	thought *wire.Part // the first reasoning, which carries the opaque data
 	field   string     // in which reasoning comes
@@ -60,15 +61,16 @@ type chatDecoder struct {
 }
 
 func newChatDecoder(reply *wire.Reply) func([]byte) error {
-	return (&chatDecoder{reply: reply}).decode
+	return (&chatDecoder{reply: reply, content: contentReader{reply: reply}}).decode
 }
 
 func (d *chatDecoder) decode(data []byte) error {
 	if text, ok := d.pattern.match(data); ok {
-		d.reply.Append(d.pattern.part, text)
+		d.append(d.pattern.part, text)
 		return nil
 	}
 	if string(bytes.TrimSpace(data)) == "[DONE]" {
+		d.content.end()
 		d.reply.End()
 		return nil
 	}
@@ -77,7 +79,7 @@ func (d *chatDecoder) decode(data []byte) error {
 	if err := jsonx.Unmarshal(data, chunk); err != nil {
 		return err
 	}
-	d.pieces, d.pattern.part = 0, nil
+	d.pieces, d.pattern.known = 0, false
 	chunk.Usage.report(d.reply)
 	if chunk.Groq != nil {
 		chunk.Groq.Usage.report(d.reply)
@@ -93,7 +95,7 @@ func (d *chatDecoder) decode(data []byte) error {
 		return wire.Reported(data)
 	}
 	if d.pieces != 1 {
-		d.pattern.part = nil
+		d.pattern.known = false
 	}
 	return failure
 }
@@ -123,6 +125,9 @@ func (d *chatDecoder) choice(choice *chatChoice, data []byte) error {
 			d.reply.Finish = cmp.Or(d.reply.Finish, llm.FinishStop)
 		}
 	}
+	if d.reply.Finish != "" {
+		d.content.end()
+	}
 	return nil
 }
 
@@ -135,7 +140,7 @@ func (d *chatDecoder) delta(delta *chatDelta, data []byte) {
 		}
 		d.contentParts(parts, llm.TextPart)
 	} else if delta.Content.Value != "" {
-		d.add(d.reply.Current(llm.TextPart), delta.Content, data)
+		d.add(nil, delta.Content, data)
 	}
 	if delta.Refusal != "" {
 		d.reply.Refused = true
@@ -146,11 +151,20 @@ func (d *chatDecoder) delta(delta *chatDelta, data []byte) {
 	}
 }
 
-// add appends a piece to a part. If data is given, the piece is a string in
-// it, and a chunk that differs only in that string would do the same again.
+// append adds text to a part, or with no part, to the reply's content.
+func (d *chatDecoder) append(part *wire.Part, text string) {
+	if part == nil {
+		d.content.write(text)
+	} else {
+		d.reply.Append(part, text)
+	}
+}
+
+// add appends a piece. If data is given, the piece is a string in it, and a
+// chunk that differs only in that string would do the same again.
 func (d *chatDecoder) add(part *wire.Part, piece wire.Text, data []byte) {
 	d.pieces++
-	d.reply.Append(part, piece.Value)
+	d.append(part, piece.Value)
 	if data != nil && !piece.IsJSON && piece.Value != "" {
 		d.pattern.learn(part, data[:piece.Start], data[piece.End:])
 	}
@@ -170,8 +184,12 @@ func (d *chatDecoder) contentParts(parts []contentPart, kind llm.PartType) {
 				d.contentParts(inner, llm.ReasoningPart)
 			}
 		}
-		if part.Text != "" {
-			d.add(d.reply.Current(kind), wire.Text{Value: part.Text}, nil)
+		switch {
+		case part.Text == "":
+		case kind == llm.ReasoningPart:
+			d.add(d.thoughtIn(thinkingChunks), wire.Text{Value: part.Text}, nil)
+		default:
+			d.add(nil, wire.Text{Value: part.Text}, nil)
 		}
 	}
 }
@@ -194,29 +212,36 @@ func (d *chatDecoder) reasoning(delta *chatDelta, data []byte) {
 	if described := d.details.add(d.reply, delta.ReasoningDetails); piece.Value == "" {
 		piece.Value = described
 	}
-	d.field = cmp.Or(d.field, field)
+	d.add(d.thoughtIn(field), piece, data)
+}
+
+// thoughtIn returns the part for reasoning that comes in a field.
+func (d *chatDecoder) thoughtIn(field string) *wire.Part {
+	d.field, d.content.thoughtApart = cmp.Or(d.field, field), true
 	if d.thought == nil {
 		d.thought = d.reply.Open(llm.ReasoningPart)
 		d.thought.Opaque = func() jsontext.Value {
 			return wire.Seal(catalog.OpenAIChat, chatOpaque{Field: d.field, Details: d.details.merged()})
 		}
 	}
-	d.add(d.thought, piece, data)
+	return d.thought
 }
 
 // A pattern is a chunk with a hole where its one piece of text was. From most
 // servers the next chunk differs only there, and then needs no decoding.
 type pattern struct {
-	part       *wire.Part // nil for no pattern
+	known      bool
+	part       *wire.Part // nil for the content
 	head, tail []byte
 }
 
 func (p *pattern) learn(part *wire.Part, head, tail []byte) {
+	p.known = true
 	p.part, p.head, p.tail = part, append(p.head[:0], head...), append(p.tail[:0], tail...)
 }
 
 func (p *pattern) match(data []byte) (text string, ok bool) {
-	if p.part == nil {
+	if !p.known {
 		return "", false
 	}
 	if data, ok = bytes.CutSuffix(data, p.tail); !ok {
