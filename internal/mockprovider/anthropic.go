@@ -2,7 +2,9 @@ package mockprovider
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/freshet-run/freshet/llm"
@@ -25,11 +27,13 @@ func anthropicFailure(status int, code, message string) object {
 }
 
 // binding stands for all that a thinking block is tied to.
-func (r Request) binding() string { return sign(r.System, strings.Join(r.Tools, " "), r.Transcript()) }
+func (r Request) binding() string {
+	return sign(r.System, strings.Join(slices.Sorted(maps.Keys(r.ToolSchemas)), " "), r.Transcript())
+}
 
 func readAnthropic(c *check, body object) {
 	c.Model, c.System, c.MaxOutputTokens = body.text("model"), body.text("system"), body.number("max_tokens")
-	c.only(body, "model max_tokens system messages tools tool_choice stream temperature thinking output_config cache_control")
+	c.only(body, "model max_tokens system messages tools tool_choice stream temperature thinking output_config cache_control top_k metadata service_tier")
 	c.require(c.Header.Get("X-Api-Key") != "" && c.Header.Get("Anthropic-Version") != "", "x-api-key and anthropic-version are required")
 	c.require(body["stream"] == true, "this mock only streams")
 	c.require(strings.Count(string(c.Body), `"cache_control":`) <= 4, "at most 4 blocks may have cache_control")
@@ -59,8 +63,15 @@ func readAnthropic(c *check, body object) {
 		c.anthropicMessage(from, ids, strictBinding)
 	}
 	c.require(len(ids) == 0 || len(c.Tools) > 0, "requests with tool_use blocks must define tools")
-	if body.object("tool_choice").text("type") == "none" {
-		c.Tools = nil
+	if choice := body.object("tool_choice"); choice != nil {
+		c.choose(map[string]string{"auto": "auto", "none": "none", "any": "required", "tool": choice.text("name")}[choice.text("type")])
+	}
+	c.require(!c.forced() || !boundClaude.MatchString(c.Model), `tool_choice: type "tool" and "any" are not supported for this model.`)
+	c.require(!c.forced() || mode != "enabled", "Thinking may not be enabled when tool_choice forces tool use.")
+	if format := body.object("output_config").object("format"); format != nil {
+		c.require(format.text("type") == "json_schema", "output_config.format.type: Input should be 'json_schema'")
+		c.OutputSchema, c.Strict = c.raw("output_config", "format", "schema"), true
+		c.anthropicOutput(format.object("schema"))
 	}
 	if mode == "enabled" {
 		budget, turn := thinking.number("budget_tokens"), c.currentTurn()

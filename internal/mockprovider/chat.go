@@ -27,7 +27,7 @@ func openAIFailure(status int, code, message string) object {
 func (c *check) openAISampling(body object, effort string) {
 	reasons := openAIReasoning.MatchString(c.Model)
 	c.require(body["stream"] == true, "this mock only streams")
-	c.require(c.vendor == "local" || c.vendor == "llamacpp" || c.Header.Get("Authorization")+c.Header.Get("Api-Key") != "", "no API key")
+	c.require(c.vendor == "local" || c.vendor == "llamacpp" || c.vendor == "ollama" || c.Header.Get("Authorization")+c.Header.Get("Api-Key") != "", "no API key")
 	c.require(effort != "none" || !reasons || effortNone.MatchString(c.Model), "reasoning effort none is not supported with this model")
 	c.require(effort == "" || !strings.HasPrefix(c.Model, "gpt-4"), "reasoning effort is not supported with this model")
 	c.require(!body.has("tools") || len(body.list("tools")) > 0, "tools must not be an empty array")
@@ -41,16 +41,22 @@ func readChat(c *check, body object) {
 	c.require(!body.has("max_tokens") || !openAIReasoning.MatchString(c.Model), "use max_completion_tokens with this model")
 	switch c.vendor {
 	case "mistral":
-		c.only(body, "model messages tools tool_choice stream temperature max_tokens reasoning_effort")
+		c.only(body, "model messages tools tool_choice response_format stream temperature max_tokens reasoning_effort")
 		c.temperature(body, true, 1.5)
 	case "openai", "groq":
-		c.only(body, "model messages tools tool_choice stream stream_options temperature max_tokens max_completion_tokens reasoning_effort")
+		c.only(body, "model messages tools tool_choice response_format stream stream_options temperature max_tokens max_completion_tokens reasoning_effort "+
+			"top_p seed user service_tier parallel_tool_calls")
 	}
 	for _, tool := range body.list("tools") {
 		c.require(tool.text("type") == "function", "a tool's type must be function")
 		c.tool(tool.object("function"), "parameters")
 	}
 	thinking := c.vendor == "deepseek" && body.object("thinking").text("type") != "disabled"
+	c.openAIChoice(body, body.object("tool_choice").object("function").text("name"))
+	c.require(!c.forced() || !thinking, "Thinking mode does not support this tool_choice")
+	if format := body.object("response_format"); format.text("type") == "json_schema" {
+		c.openAIFormat(format.object("json_schema"), "response_format", "json_schema", "schema")
+	}
 	for i, from := range body.list("messages") {
 		if from.text("role") == "system" && i == 0 {
 			c.System = from.text("content")

@@ -24,7 +24,7 @@ func geminiFailure(status int, code, message string) object {
 
 func readGemini(c *check, body object) {
 	c.Model, _, _ = strings.Cut(path.Base(c.url.Path), ":")
-	c.only(body, "systemInstruction contents tools toolConfig generationConfig")
+	c.only(body, "systemInstruction contents tools toolConfig generationConfig safetySettings")
 	c.require(c.Header.Get("X-Goog-Api-Key") != "", "x-goog-api-key is required")
 	c.require(c.url.Query().Get("alt") == "sse", "this mock only streams SSE")
 	for _, part := range body.object("systemInstruction").list("parts") {
@@ -39,6 +39,22 @@ func readGemini(c *check, body object) {
 	c.MaxOutputTokens = config.number("maxOutputTokens")
 	c.temperature(config, true, 2)
 	c.require(!old || !config.object("thinkingConfig").has("thinkingLevel"), "thinking level is not supported for this model")
+	alwaysThinks := strings.HasPrefix(c.Model, "gemini-2.5") && !strings.Contains(c.Model, "flash-lite")
+	c.require(!alwaysThinks || config.object("thinkingConfig")["thinkingBudget"] != 0.0, "Budget 0 is invalid. This model only works in thinking mode.")
+	if calling := body.object("toolConfig").object("functionCallingConfig"); calling != nil {
+		choice := map[string]string{"AUTO": "auto", "NONE": "none", "ANY": "required"}[calling.text("mode")]
+		if allowed := calling.texts("allowedFunctionNames"); len(allowed) == 1 {
+			c.require(choice == "required", "allowed_function_names may be set only when the function calling mode is ANY")
+			choice = allowed[0]
+		}
+		c.choose(choice)
+	}
+	if config.has("responseJsonSchema") {
+		c.OutputSchema, c.Strict = c.raw("generationConfig", "responseJsonSchema"), true
+		c.require(config.text("responseMimeType") == "application/json", "response_json_schema needs a response mime type of application/json")
+		c.require(!old || len(c.declared) == 0, "Function calling with a response mime type: 'application/json' is unsupported")
+		c.require(!c.forced(), "Forced function calling (ANY mode) with a response mime type: 'application/json' is unsupported")
+	}
 
 	var unsigned bool // a call since the user last spoke
 	for _, content := range body.list("contents") {

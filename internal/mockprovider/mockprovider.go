@@ -58,6 +58,8 @@ var (
 	Mistral    = Target{catalog.OpenAIChat, "mistral", "mistral-large-latest"}
 	OpenRouter = Target{catalog.OpenAIChat, "openrouter", "anthropic/claude-haiku-4.5"}
 	LlamaCpp   = Target{catalog.OpenAIChat, "llamacpp", "gemma"}
+	Ollama     = Target{catalog.OpenAIChat, "ollama", "qwen3"} // ignores tool_choice
+	Azure      = Target{catalog.OpenAIResponses, "azure", "gpt-6.2-sol"}
 	Haiku      = Target{catalog.Anthropic, "anthropic", "claude-haiku-4-5"} // thinks on a budget
 
 	// Wires has one target for each wire, and All has the vendors' quirks too.
@@ -214,7 +216,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) read(r *http.Request, body []byte) Request {
-	c := &check{vendor: s.Vendor, url: r.URL, Request: Request{Header: r.Header.Clone(), Body: body}}
+	c := &check{wire: s.Wire, vendor: s.Vendor, url: r.URL, Request: Request{Header: r.Header.Clone(), Body: body}}
 	dialect := dialects[s.Wire]
 	var root object
 	c.require(r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, dialect.path), "no route %s %s", r.Method, r.URL.Path)

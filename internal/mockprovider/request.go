@@ -9,16 +9,25 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/llm"
 )
 
 // A Request is what a mock was asked, in the same form for every wire.
 type Request struct {
-	Model           string
-	System          string
-	Messages        []Message
-	Tools           []string // the names of those that may be called
+	Model    string
+	System   string
+	Messages []Message
+	Tools    []string // the names of those that may be called
+	// ToolSchemas has the schema of each declared tool, by its name.
+	ToolSchemas map[string]jsontext.Value
+	// ToolChoice is empty if the request has none.
+	ToolChoice llm.ToolChoice
+	// OutputSchema is nil if the request has none, and Strict says that the wire
+	// promises to enforce it.
+	OutputSchema    jsontext.Value
+	Strict          bool
 	Temperature     *float64
 	MaxOutputTokens int
 
@@ -99,6 +108,16 @@ func (o object) list(name string) []object {
 	return list
 }
 
+func (o object) texts(name string) (texts []string) {
+	items, _ := o[name].([]any)
+	for _, item := range append(items, o[name]) {
+		if text, ok := item.(string); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
 func parseObject(text string) object {
 	var o object
 	if json.Unmarshal([]byte(text), &o) != nil {
@@ -115,6 +134,7 @@ var (
 // A check reads a request and notes the first reason to refuse it.
 type check struct {
 	Request
+	wire      string
 	vendor    string
 	url       *url.URL
 	toolBytes int
@@ -138,6 +158,7 @@ func (c *check) tool(definition object, schemaField string) {
 	c.require(toolName.MatchString(name), "invalid tool name %q", name)
 	c.require(!slices.Contains(c.declared, name), "tool names must be unique: %s", name)
 	c.require(schema.text("type") == "object" && schema.object("properties") != nil, "the schema of %s must be an object with properties", name)
+	c.toolSchema(name, schema)
 	c.declared = append(c.declared, name)
 	c.Tools = c.declared
 	c.toolBytes += len(name) + len(definition.text("description")) + len(encode(schema))

@@ -11,12 +11,17 @@ import (
 
 func readResponses(c *check, body object) {
 	c.Model, c.System, c.MaxOutputTokens = body.text("model"), body.text("instructions"), body.number("max_output_tokens")
-	c.only(body, "model instructions input tools tool_choice stream store include temperature max_output_tokens reasoning")
+	c.only(body, "model instructions input tools tool_choice stream store include temperature max_output_tokens reasoning text "+
+		"top_p user metadata service_tier parallel_tool_calls prompt_cache_key")
 	c.openAISampling(body, body.object("reasoning").text("effort"))
 	c.require(c.MaxOutputTokens == 0 || c.MaxOutputTokens >= 16, "max_output_tokens must be at least 16")
 	for _, tool := range body.list("tools") {
 		c.tool(tool, "parameters")
 		c.require(tool["strict"] == false || tool.object("parameters")["additionalProperties"] == false, "a strict schema needs additionalProperties: false")
+	}
+	c.openAIChoice(body, body.object("tool_choice").text("name"))
+	if format := body.object("text").object("format"); format.text("type") == "json_schema" {
+		c.openAIFormat(format, "text", "format", "schema")
 	}
 
 	// The mock's item ids name the reasoning that they came with, after a dot.
@@ -26,7 +31,11 @@ func readResponses(c *check, body object) {
 		id := item.text("id")
 		_, cameWith, _ := strings.Cut(id, ".")
 		c.require(len(id) <= 64 && len(item.text("call_id")) <= 64, "an id of item %d is longer than 64 characters", i)
+		c.require(c.vendor != "azure" || item.has("type"), "Invalid value: ''. Supported values are: 'message', 'function_call' and others (input[%d])", i)
 		switch kind := item.text("type"); {
+		case item.text("role") == "developer" && i == 0:
+			c.System += item.text("content")
+			continue
 		case kind == "function_call_output":
 			c.require(item.has("output"), "item %d needs output", i)
 			c.Messages = append(c.Messages, Message{Role: llm.Tool, CallID: item.text("call_id"), Text: item.text("output")})

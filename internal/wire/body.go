@@ -6,17 +6,23 @@ import (
 	"net/http"
 	"sync"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
-// setBody gives a request v as its JSON body. The caller calls release when
-// the response has begun.
-func setBody(request *http.Request, v any, room int) (release func(), err error) {
+// setBody gives a request v as its JSON body, with extra as a merge patch if there
+// is one. The caller calls release when the response has begun.
+func setBody(request *http.Request, v any, extra jsontext.Value, room int) (release func(), err error) {
 	b := &body{buffer: jsonx.NewBuffer(), users: 1}
 	jsonx.Grow(b.buffer, room)
-	if err := json.MarshalWrite(b.buffer, v, jsonx.Lenient); err != nil {
+	err = json.MarshalWrite(b.buffer, v, jsonx.Lenient)
+	if err == nil && len(extra) > 0 {
+		err = mergePatch(b.buffer, extra)
+	}
+	if err != nil {
 		b.release()
 		return nil, err
 	}
@@ -24,6 +30,13 @@ func setBody(request *http.Request, v any, room int) (release func(), err error)
 	request.GetBody = b.open
 	request.Body, err = request.GetBody()
 	return b.release, err
+}
+
+func mergePatch(buffer *bytes.Buffer, patch jsontext.Value) error {
+	merged, err := jsonpatch.MergePatch(buffer.Bytes(), patch)
+	buffer.Reset()
+	buffer.Write(merged)
+	return err
 }
 
 // A body lets go of its bytes once they are sent. net/http keeps a request for

@@ -9,7 +9,7 @@ import (
 // model to take, and that a reply can do without. When a provider refuses a
 // request and names one, the request is sent again without it. Otherwise one
 // stale signature would fail every later turn of its thread.
-type Feature uint8
+type Feature uint16
 
 // The features.
 const (
@@ -20,6 +20,8 @@ const (
 	Efforts                                // a reasoning effort
 	Temperatures                           // a temperature
 	UsageOption                            // asking for usage
+	OutputSchemas                          // a schema for the answer
+	ToolChoices                            // a tool choice other than auto
 )
 
 var concessions = []struct {
@@ -27,6 +29,12 @@ var concessions = []struct {
 	change  string
 	signs   []string
 }{
+	// These come first, as their refusals may quote a schema or mention reasoning.
+	{ToolChoices, "with toolChoice asked for in the prompt", []string{"tool_choice", "tool choice", "toolchoice", "function_calling_config", "function calling mode"}},
+	{OutputSchemas, "without the output schema", []string{
+		"schema", "grammar", "response_format", "response format", "text.format", "output_config.format", "structured output", "structured_output",
+		"json mode", "response mime type", "response_mime_type",
+	}},
 	{Summaries, "without asking for readable reasoning", []string{"reasoning.summary", "reasoning summaries", "include_thoughts", "thinking is not"}},
 	{EncryptedReasoning, "without asking for encrypted reasoning", []string{"encrypted content is not supported"}},
 	{Temperatures, "without the temperature", []string{"temperature"}},
@@ -45,11 +53,18 @@ func (d *Draft) Allows(feature Feature) bool {
 	return d.refused&feature == 0
 }
 
+// blamesRequest reports whether a provider refused the form of a request, rather
+// than its size or what the model made of it.
+func (f *failure) blamesRequest() bool {
+	invalid := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity ||
+		f.status == http.StatusInternalServerError && (f.mentions(lastingSigns...) || f.mentions("schema", "grammar")) ||
+		f.status == http.StatusNotFound && f.mentions("tool_choice") // as OpenRouter says it
+	return invalid && !f.mentions(overflowSigns...) && !f.mentions(slipSigns...)
+}
+
 // concede gives up the feature that a refusal names, if there is one.
 func (d *Draft) concede(f *failure) (notice string, ok bool) {
-	aboutRequest := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity ||
-		f.status == http.StatusInternalServerError && f.mentions(lastingSigns...)
-	if !aboutRequest || f.mentions(overflowSigns...) || f.mentions(slipSigns...) {
+	if !f.blamesRequest() || d.refusedTool(f) != "" {
 		return "", false
 	}
 	for _, c := range concessions {

@@ -6,10 +6,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/provider/catalog"
 )
@@ -17,6 +13,8 @@ import (
 // A Draft is a request on its way into a wire's format. Its methods fit the
 // request to the model, and note what had to give.
 type Draft struct {
+	// Request is a copy of the caller's. Its tools have schemas that providers
+	// accept, and its ToolChoice is one that the model takes, or empty for auto.
 	*llm.Request
 	Model   string
 	Facts   *catalog.Model
@@ -26,6 +24,15 @@ type Draft struct {
 	header        http.Header // shared with the model until changed
 	notices       []string
 	used, refused Feature
+	renamings     Renamings
+}
+
+// begin starts the draft afresh from the caller's request. What the provider has
+// refused stays refused.
+func (d *Draft) begin(req *llm.Request) {
+	d.Request, d.used, d.notices, d.header = new(*req), 0, nil, d.model.header
+	d.renamings = AdaptTools(d.Request, d.model.dialect())
+	d.fitChoice()
 }
 
 // Notice tells the caller of something that the model could not honour.
@@ -104,30 +111,4 @@ func (d *Draft) SentTemperature(reasoning bool, highest float64) *float64 {
 		return d.Temperature
 	}
 	return nil
-}
-
-// Schema returns a tool's schema with the type and the properties that
-// providers insist on.
-func Schema(schema jsontext.Value) jsontext.Value {
-	var has struct {
-		Type       any       `json:"type"`
-		Properties *struct{} `json:"properties"`
-	}
-	if jsonx.Unmarshal(schema, &has) == nil && has.Type == "object" && has.Properties != nil {
-		return schema
-	}
-	var members map[string]jsontext.Value
-	if kind := schema.Kind(); len(schema) > 0 && kind != 't' && jsonx.Unmarshal(schema, &members) != nil {
-		return schema // for the encoder or the provider to report
-	}
-	if members == nil {
-		members = map[string]jsontext.Value{}
-	}
-	members["type"] = jsontext.Value(`"object"`)
-	if members["properties"].Kind() != '{' {
-		members["properties"] = jsontext.Value("{}")
-	}
-	// The order is fixed so that prompt caches stay warm.
-	mended, _ := json.Marshal(members, jsonx.Lenient, json.Deterministic(true)) // members were just decoded
-	return mended
 }

@@ -53,6 +53,9 @@ type Part struct {
 
 	text   strings.Builder
 	number int // among the calls
+	// held says that a call's arguments go out only when they are whole, because
+	// their members have to be renamed first.
+	held bool
 }
 
 // Text returns the part's text, reasoning or arguments so far.
@@ -84,9 +87,11 @@ func (r *Reply) Append(part *Part, text string) {
 	}
 	r.size += len(text)
 	part.text.WriteString(text)
-	if part.Type != llm.CallPart || part.Name != "" {
+	switch {
+	case part.held:
+	case part.Type != llm.CallPart || part.Name != "":
 		r.onDelta(llm.Delta{Type: part.Type, Text: text, Call: part.number})
-	} else if part.text.Len() == len(text) {
+	case part.text.Len() == len(text):
 		r.unnamed++
 	}
 }
@@ -116,7 +121,21 @@ func (r *Reply) Identify(call *Part, id, name string) {
 	r.calls++
 	r.size += len(name)
 	r.parts = append(r.parts, call)
-	r.onDelta(llm.Delta{Type: llm.CallPart, Text: call.Text(), Call: call.number, ID: call.ID, Name: name})
+	call.held = r.Draft.renamings[name] != nil
+	first := llm.Delta{Type: llm.CallPart, Call: call.number, ID: call.ID, Name: name}
+	if !call.held {
+		first.Text = call.Text()
+	}
+	r.onDelta(first)
+}
+
+// release sends the arguments of a held call, with the names that its tool knows.
+func (r *Reply) release(call *Part) {
+	arguments := r.Draft.renamings.Restore(call.Name, call.Text())
+	r.size -= call.text.Len()
+	call.text.Reset()
+	call.held = false
+	r.Append(call, arguments)
 }
 
 // Keep returns a [Part.Opaque] for data that is already whole.
@@ -161,6 +180,9 @@ func (r *Reply) settle() error {
 	for _, part := range r.parts {
 		if part.text.Len() == 0 {
 			r.Append(part, part.Fallback)
+		}
+		if part.held {
+			r.release(part)
 		}
 	}
 	finish := r.finish()

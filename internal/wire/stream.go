@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,13 +39,19 @@ func (m *model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.D
 	if m.unusable != nil {
 		return llm.Response{}, m.unusable
 	}
+	if err := cmp.Or(CheckChoice(req), CheckExtraBody(req.ExtraBody)); err != nil {
+		return llm.Response{}, m.fail(llm.Error{}, err.Error())
+	}
 	defer socket.Preemptible()
-	draft := &Draft{Request: req, Model: m.origin.Model, Facts: &m.facts, Profile: &m.vendor.Profile, model: m}
+	draft := &Draft{Model: m.origin.Model, Facts: &m.facts, Profile: &m.vendor.Profile, model: m}
 	reply := &Reply{Draft: draft, onDelta: onDelta}
 	var conceded []string
 	for {
-		draft.used, draft.notices, draft.header = 0, nil, m.header
+		draft.begin(req)
 		err := m.exchange(ctx, draft, reply)
+		if err == nil {
+			err = draft.checkCalls(req.ToolChoice, reply)
+		}
 		if err == nil {
 			return reply.response(append(conceded, draft.notices...)), nil
 		}
@@ -57,7 +64,7 @@ func (m *model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.D
 		}
 		notice, ok := draft.concede(failure)
 		if !ok {
-			return reply.partial(), m.classify(failure)
+			return reply.partial(), draft.explain(failure)
 		}
 		conceded = append(conceded, notice)
 	}
@@ -96,7 +103,7 @@ func (m *model) exchange(ctx context.Context, draft *Draft, reply *Reply) (err e
 // newRequest's caller calls release when the response has begun.
 func (m *model) newRequest(ctx context.Context, draft *Draft) (_ *http.Request, release func(), err error) {
 	request := (&http.Request{Method: http.MethodPost, URL: m.url, Host: m.url.Host}).WithContext(ctx)
-	if release, err = setBody(request, m.format.Request(draft), bulk.Room(draft.Messages)); err != nil {
+	if release, err = setBody(request, m.format.Request(draft), draft.ExtraBody, bulk.Room(draft.Messages)); err != nil {
 		return nil, nil, fmt.Errorf("the request cannot be written as JSON; check the tools' schemas: %w", err)
 	}
 	request.Header = draft.header

@@ -22,8 +22,8 @@ const (
 )
 
 var (
-	dropUnbound = jsontext.Value(`{"prefix_mismatch_behavior":"drop_block"}`)
-	noToolUse   = jsontext.Value(`{"type":"none"}`)
+	dropUnbound  = jsontext.Value(`{"prefix_mismatch_behavior":"drop_block"}`)
+	noParameters = jsontext.Value(`{"type":"object","properties":{}}`)
 
 	budgetEfforts = []llm.Effort{llm.EffortNone, llm.EffortMinimal, llm.EffortLow, llm.EffortMedium, llm.EffortHigh, llm.EffortMax}
 	budgets       = map[llm.Effort]int{
@@ -32,18 +32,29 @@ var (
 )
 
 type request struct {
-	Model        string         `json:"model"`
-	MaxTokens    int            `json:"max_tokens"`
-	System       []block        `json:"system,omitzero"`
-	Messages     []message      `json:"messages"`
-	Tools        []tool         `json:"tools,omitzero"`
-	ToolChoice   jsontext.Value `json:"tool_choice,omitzero"`
-	Stream       bool           `json:"stream"`
-	Temperature  *float64       `json:"temperature,omitzero"`
-	Thinking     thinking       `json:"thinking,omitzero"`
+	Model        string     `json:"model"`
+	MaxTokens    int        `json:"max_tokens"`
+	System       []block    `json:"system,omitzero"`
+	Messages     []message  `json:"messages"`
+	Tools        []tool     `json:"tools,omitzero"`
+	ToolChoice   toolChoice `json:"tool_choice,omitzero"`
+	Stream       bool       `json:"stream"`
+	Temperature  *float64   `json:"temperature,omitzero"`
+	Thinking     thinking   `json:"thinking,omitzero"`
 	OutputConfig struct {
-		Effort llm.Effort `json:"effort"`
+		Effort llm.Effort   `json:"effort,omitzero"`
+		Format outputFormat `json:"format,omitzero"`
 	} `json:"output_config,omitzero"`
+}
+
+type outputFormat struct {
+	Type   string         `json:"type"`
+	Schema jsontext.Value `json:"schema"`
+}
+
+type toolChoice struct {
+	Type string `json:"type"`
+	Name string `json:"name,omitzero"`
 }
 
 type tool struct {
@@ -76,6 +87,9 @@ func newRequest(d *wire.Draft) any {
 		markForCache(r.Messages[n-1].Content)
 	}
 	r.setTools(d, history)
+	if schema := d.SentOutputSchema().Schema; schema != nil {
+		r.OutputConfig.Format = outputFormat{"json_schema", schema}
+	}
 
 	if d.Facts.Thinking == "adaptive" || d.Facts.Thinking == "bound" {
 		r.thinkAdaptively(d)
@@ -88,7 +102,16 @@ func newRequest(d *wire.Draft) any {
 
 func (r *request) setTools(d *wire.Draft, history []llm.Message) {
 	for _, spec := range d.Tools {
-		r.Tools = append(r.Tools, tool{spec.Name, spec.Description, wire.Schema(spec.Parameters)})
+		r.Tools = append(r.Tools, tool{spec.Name, spec.Description, spec.Parameters})
+	}
+	switch d.ToolChoice {
+	case "":
+	case llm.ToolChoiceNone:
+		r.ToolChoice.Type = "none"
+	case llm.ToolChoiceRequired:
+		r.ToolChoice.Type = "any"
+	default:
+		r.ToolChoice = toolChoice{"tool", string(d.ToolChoice)}
 	}
 	if r.Tools != nil {
 		return
@@ -100,7 +123,7 @@ func (r *request) setTools(d *wire.Draft, history []llm.Message) {
 		for _, call := range history[i].Calls() {
 			if !declared[call.Name] {
 				declared[call.Name] = true
-				r.Tools, r.ToolChoice = append(r.Tools, tool{Name: call.Name, InputSchema: wire.Schema(nil)}), noToolUse
+				r.Tools, r.ToolChoice.Type = append(r.Tools, tool{Name: call.Name, InputSchema: noParameters}), "none"
 			}
 		}
 	}

@@ -28,11 +28,21 @@ type request struct {
 	SystemInstruction *content  `json:"systemInstruction,omitzero"`
 	Contents          []content `json:"contents"`
 	Tools             []toolSet `json:"tools,omitzero"`
-	GenerationConfig  struct {
-		Temperature     *float64       `json:"temperature,omitzero"`
-		MaxOutputTokens int            `json:"maxOutputTokens,omitzero"`
-		ThinkingConfig  thinkingConfig `json:"thinkingConfig,omitzero"`
+	ToolConfig        struct {
+		Calling callingConfig `json:"functionCallingConfig"`
+	} `json:"toolConfig,omitzero"`
+	GenerationConfig struct {
+		Temperature      *float64       `json:"temperature,omitzero"`
+		MaxOutputTokens  int            `json:"maxOutputTokens,omitzero"`
+		ThinkingConfig   thinkingConfig `json:"thinkingConfig,omitzero"`
+		ResponseMIMEType string         `json:"responseMimeType,omitzero"`
+		ResponseSchema   jsontext.Value `json:"responseJsonSchema,omitzero"`
 	} `json:"generationConfig,omitzero"`
+}
+
+type callingConfig struct {
+	Mode    string   `json:"mode"`
+	Allowed []string `json:"allowedFunctionNames,omitzero"`
 }
 
 type thinkingConfig struct {
@@ -103,10 +113,18 @@ func newRequest(d *wire.Draft) any {
 	if len(d.Tools) > 0 {
 		r.Tools = make([]toolSet, 1)
 		for _, tool := range d.Tools {
-			r.Tools[0].Functions = append(r.Tools[0].Functions, function{tool.Name, tool.Description, wire.Schema(tool.Parameters)})
+			r.Tools[0].Functions = append(r.Tools[0].Functions, function{tool.Name, tool.Description, tool.Parameters})
 		}
 	}
+	r.ToolConfig.Calling = newCallingConfig(d.ToolChoice)
 	config := &r.GenerationConfig
+	// Gemini refuses a schema beside a forced call, and such a reply has no answer anyway.
+	if !wire.Forces(d.ToolChoice) {
+		config.ResponseSchema = d.SentOutputSchema().Schema
+	}
+	if config.ResponseSchema != nil {
+		config.ResponseMIMEType = "application/json"
+	}
 	effort := d.Effort(levels)
 	config.MaxOutputTokens = d.MaxOutputTokens
 	config.Temperature = d.SentTemperature(effort != llm.EffortNone, maxTemperature)
@@ -117,6 +135,18 @@ func newRequest(d *wire.Draft) any {
 		config.ThinkingConfig.Level = effort
 	}
 	return r
+}
+
+func newCallingConfig(choice llm.ToolChoice) callingConfig {
+	switch choice {
+	case "":
+		return callingConfig{}
+	case llm.ToolChoiceNone:
+		return callingConfig{Mode: "NONE"}
+	case llm.ToolChoiceRequired:
+		return callingConfig{Mode: "ANY"}
+	}
+	return callingConfig{Mode: "ANY", Allowed: []string{string(choice)}}
 }
 
 // newContents joins neighbours of one role, so all results of a step share a

@@ -13,6 +13,8 @@ type chatRequest struct {
 	Model               string         `json:"model"`
 	Messages            []chatMessage  `json:"messages"`
 	Tools               []chatTool     `json:"tools,omitzero"`
+	ToolChoice          any            `json:"tool_choice,omitzero"`
+	ResponseFormat      responseFormat `json:"response_format,omitzero"`
 	Stream              bool           `json:"stream"`
 	StreamOptions       jsontext.Value `json:"stream_options,omitzero"`
 	Temperature         *float64       `json:"temperature,omitzero"`
@@ -28,6 +30,11 @@ type chatRequest struct {
 	ChatTemplateKwargs map[string]bool       `json:"chat_template_kwargs,omitzero"`
 }
 
+type responseFormat struct {
+	Type       string        `json:"type"`
+	JSONSchema *schemaFormat `json:"json_schema"`
+}
+
 type chatTool struct {
 	Type     string   `json:"type"`
 	Function function `json:"function"`
@@ -41,7 +48,11 @@ var (
 func newChatRequest(d *wire.Draft) any {
 	request := &chatRequest{Model: d.Model, Messages: chatMessages(d), Stream: true, MaxTokens: d.MaxOutputTokens}
 	for _, tool := range d.Tools {
-		request.Tools = append(request.Tools, chatTool{"function", function{tool.Name, tool.Description, wire.Schema(tool.Parameters)}})
+		request.Tools = append(request.Tools, chatTool{"function", function{tool.Name, tool.Description, tool.Parameters}})
+	}
+	request.ToolChoice = toolChoice(d.ToolChoice, func(name string) any { return chatTool{"function", function{Name: name}} })
+	if format := newSchemaFormat(d); format != nil {
+		request.ResponseFormat = responseFormat{"json_schema", format}
 	}
 	if !d.Profile.UsageUnasked && d.Allows(wire.UsageOption) {
 		request.StreamOptions = includeUsage

@@ -50,7 +50,7 @@ func userContent[P any](parts []llm.Part, convert func(llm.Part) P) content[P] {
 type function struct {
 	Name        string         `json:"name"`
 	Description string         `json:"description,omitzero"`
-	Parameters  jsontext.Value `json:"parameters"`
+	Parameters  jsontext.Value `json:"parameters,omitzero"`
 }
 
 // A file is a document, on both wires.

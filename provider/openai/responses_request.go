@@ -18,6 +18,7 @@ type responsesRequest struct {
 	Instructions    string          `json:"instructions,omitzero"`
 	Input           []any           `json:"input"`
 	Tools           []responsesTool `json:"tools,omitzero"`
+	ToolChoice      any             `json:"tool_choice,omitzero"`
 	Stream          bool            `json:"stream"`
 	Store           bool            `json:"store"`
 	Include         []string        `json:"include,omitzero"`
@@ -27,6 +28,9 @@ type responsesRequest struct {
 		Effort  llm.Effort `json:"effort,omitzero"`
 		Summary string     `json:"summary,omitzero"`
 	} `json:"reasoning,omitzero"`
+	Text struct {
+		Format *schemaFormat `json:"format"`
+	} `json:"text,omitzero"`
 }
 
 type responsesTool struct {
@@ -35,8 +39,13 @@ type responsesTool struct {
 	Strict bool `json:"strict"` // left out, it would be on, and refuse most schemas
 }
 
+type namedFunction struct {
+	Type string `json:"type"`
+	Name string `json:"name"`
+}
+
 type messageItem struct {
-	Type    string                 `json:"type,omitzero"`
+	Type    string                 `json:"type"` // Azure refuses a message without it
 	ID      string                 `json:"id,omitzero"`
 	Role    llm.Role               `json:"role"`
 	Status  string                 `json:"status,omitzero"`
@@ -81,7 +90,12 @@ var responsesRules = wire.Rules{
 
 func newResponsesRequest(d *wire.Draft) any {
 	history := d.History(responsesRules)
-	request := &responsesRequest{Model: d.Model, Instructions: d.System, Input: make([]any, 0, len(history)), Stream: true}
+	request := &responsesRequest{Model: d.Model, Input: make([]any, 0, 1+len(history)), Stream: true}
+	if d.Facts.DeveloperMessage && !wire.Blank(d.System) {
+		request.Input = append(request.Input, &messageItem{Type: "message", Role: "developer", Content: content[responsesPart]{text: d.System}})
+	} else {
+		request.Instructions = d.System
+	}
 	for i := range history {
 		switch message := &history[i]; message.Role {
 		case llm.Assistant:
@@ -89,11 +103,16 @@ func newResponsesRequest(d *wire.Draft) any {
 		case llm.Tool:
 			request.Input = append(request.Input, &callItem{Type: "function_call_output", CallID: message.CallID, Output: message.Text()})
 		default:
-			request.Input = append(request.Input, &messageItem{Role: llm.User, Content: userContent(message.Parts, newResponsesPart)})
+			request.Input = append(request.Input, &messageItem{Type: "message", Role: llm.User, Content: userContent(message.Parts, newResponsesPart)})
 		}
 	}
 	for _, tool := range d.Tools {
-		request.Tools = append(request.Tools, responsesTool{Type: "function", function: function{tool.Name, tool.Description, wire.Schema(tool.Parameters)}})
+		request.Tools = append(request.Tools, responsesTool{Type: "function", function: function{tool.Name, tool.Description, tool.Parameters}})
+	}
+	request.ToolChoice = toolChoice(d.ToolChoice, func(name string) any { return namedFunction{"function", name} })
+	if format := newSchemaFormat(d); format != nil {
+		format.Type = "json_schema"
+		request.Text.Format = format
 	}
 	if d.MaxOutputTokens > 0 {
 		request.MaxOutputTokens = max(d.MaxOutputTokens, minOutputTokens)
@@ -151,7 +170,7 @@ func appendTurn(input []any, d *wire.Draft, message *llm.Message) []any {
 		case part.Text == "":
 			continue
 		case kept.ID == "":
-			input = append(input, &messageItem{Role: llm.Assistant, Phase: kept.Phase, Content: content[responsesPart]{text: part.Text}})
+			input = append(input, &messageItem{Type: "message", Role: llm.Assistant, Phase: kept.Phase, Content: content[responsesPart]{text: part.Text}})
 		default:
 			input = append(input, &messageItem{
 				Type: "message", ID: kept.ID, Role: llm.Assistant, Status: "completed", Phase: kept.Phase,

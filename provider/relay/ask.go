@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/internal/wire"
+	"github.com/freshet-run/freshet/internal/wireschema"
 	"github.com/freshet-run/freshet/llm"
 )
 
@@ -42,6 +43,22 @@ type Tool struct {
 	Parameters  jsontext.Value `json:"parameters"`
 }
 
+// fit returns a request as an [Ask] can carry it, with notices of what had to give.
+func fit(req llm.Request) (_ *llm.Request, _ wire.Renamings, notices []string) {
+	if len(req.OutputSchema) > 0 {
+		notices = append(notices, "the output schema was not enforced: a relayed model cannot be held to one")
+	}
+	if len(req.ExtraBody) > 0 {
+		notices = append(notices, "extraBody was left out: the caller writes the requests of a relayed model")
+	}
+	if wire.Forces(req.ToolChoice) {
+		notices = append(notices, "toolChoice was asked for in the prompt: a relayed model cannot be made to call a tool")
+	}
+	renamings := wire.AdaptTools(&req, wireschema.OpenAI)
+	wire.ChooseByPrompt(&req)
+	return &req, renamings, notices
+}
+
 func newAsk(id string, origin llm.Origin, req *llm.Request) (ask Ask, notices []string) {
 	ask = Ask{
 		ID: id, Model: origin.Model, System: req.System,
@@ -58,7 +75,7 @@ func newAsk(id string, origin llm.Origin, req *llm.Request) (ask Ask, notices []
 		ask.Messages = append(ask.Messages, message)
 	}
 	for _, t := range req.Tools {
-		ask.Tools = append(ask.Tools, Tool{t.Name, t.Description, wire.Schema(t.Parameters)})
+		ask.Tools = append(ask.Tools, Tool{t.Name, t.Description, t.Parameters})
 	}
 	return ask, notices
 }

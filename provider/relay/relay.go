@@ -14,8 +14,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"sync"
 
+	"github.com/freshet-run/freshet/internal/wire"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/provider"
 )
@@ -86,13 +88,17 @@ func (m model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.De
 	if !ok {
 		return llm.Response{}, errors.New(m.origin.String() + ": nobody relays this model; its caller must take the run's event stream")
 	}
-	ask, notices := newAsk(rand.Text(), m.origin, req)
+	if err := wire.CheckChoice(req); err != nil {
+		return llm.Response{}, fmt.Errorf("%v: %w", m.origin, err)
+	}
+	fitted, renamings, notices := fit(*req)
+	ask, mediaNotices := newAsk(rand.Text(), m.origin, fitted)
 	t := &turn{batches: make(chan *Batch), over: make(chan struct{})}
 	l.hub.turns.Store(ask.ID, t)
 	defer l.hub.turns.Delete(ask.ID)
 	defer close(t.over)
 
-	r := reply{origin: m.origin, onDelta: onDelta, notices: notices}
+	r := reply{origin: m.origin, onDelta: onDelta, notices: append(notices, mediaNotices...), choice: req.ToolChoice, renamings: renamings}
 	for asks := l.asks; ; {
 		select {
 		case asks <- ask:

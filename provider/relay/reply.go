@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/wire"
 	"github.com/freshet-run/freshet/llm"
 )
 
@@ -47,6 +48,8 @@ type reply struct {
 	origin          llm.Origin
 	onDelta         func(llm.Delta)
 	notices         []string
+	choice          llm.ToolChoice
+	renamings       wire.Renamings
 	reasoning, text strings.Builder
 }
 
@@ -86,9 +89,12 @@ func (r *reply) end(end *End) (llm.Response, error) {
 		return response, fmt.Errorf("%v: finish is %q, not stop, tool_calls, length or content_filter", r.origin, end.Finish)
 	case slices.ContainsFunc(end.Calls, func(call llm.ToolCall) bool { return call.Name == "" }):
 		return response, &llm.Error{Message: r.origin.String() + ": a tool call has no name", Retryable: true}
+	case r.choice == llm.ToolChoiceNone && len(end.Calls) > 0:
+		return response, &llm.Error{Message: r.origin.String() + ": the model called a tool although toolChoice is none", Retryable: true}
 	}
 	response.Finish = llm.FinishStop
 	for i, call := range end.Calls {
+		call.Arguments = r.renamings.Restore(call.Name, call.Arguments)
 		r.onDelta(llm.Delta{Type: llm.CallPart, Call: i, ID: call.ID, Name: call.Name, Text: call.Arguments})
 		response.Parts, response.Finish = append(response.Parts, llm.Part{Type: llm.CallPart, Call: &call}), llm.FinishToolCalls
 	}
