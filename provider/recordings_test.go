@@ -102,8 +102,12 @@ func TestRecordings(t *testing.T) {
 		for seed := range uint64(8) {
 			readers = append(readers, splitReader{strings.NewReader(body), rand.New(rand.NewPCG(seed, 0))})
 		}
+		want := unmarshal[outcome](t, file)
+		if strings.Contains(body, `"phase":"commentary"`) { // expect.json counts commentary as text
+			want.Text, want.Reasoning = "", want.Reasoning+want.Text
+		}
 		for i, reader := range readers {
-			if diff := cmp.Diff(unmarshal[outcome](t, file), outcomeOf(t, playing(target, reader))); diff != "" {
+			if diff := cmp.Diff(want, outcomeOf(t, playing(target, reader))); diff != "" {
 				t.Fatalf("reader %d (-want +got):\n%s", i, diff)
 			}
 		}

@@ -159,7 +159,7 @@ func appendTurn(input []any, d *wire.Draft, message *llm.Message) []any {
 			kept.ID = ""
 		}
 		switch {
-		case part.Type == llm.ReasoningPart:
+		case part.Type == llm.ReasoningPart && kept.Phase != commentary:
 			if linked && kept.Type == "reasoning" {
 				input = append(input, &echoes[i])
 			}
@@ -197,8 +197,9 @@ func turnEchoes(d *wire.Draft, message *llm.Message) (echoes []echo, linked bool
 			}
 			echoes[i] = kept
 		}
-		hollow := part.Type == llm.ReasoningPart && kept.EncryptedContent == "" && len(kept.Content) == 0
-		emptied := part.Type == llm.TextPart && part.Text == ""
+		isMessage := part.Type == llm.TextPart || kept.Phase == commentary
+		hollow := part.Type == llm.ReasoningPart && !isMessage && kept.EncryptedContent == "" && len(kept.Content) == 0
+		emptied := isMessage && part.Text == ""
 		if !ok || hollow || emptied || len(kept.ID) > maxItemID {
 			linked = false
 		}

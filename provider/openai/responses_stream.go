@@ -47,9 +47,17 @@ type outputItem struct {
 
 var itemKinds = map[string]llm.PartType{"message": llm.TextPart, "reasoning": llm.ReasoningPart, "function_call": llm.CallPart}
 
+// The phases of a message. Commentary is what a model says on the way to its
+// answer. It is kept as reasoning, and goes back to the model as a message.
+const (
+	commentary  = "commentary"
+	finalAnswer = "final_answer"
+)
+
 // An item is an output item that is being streamed.
 type item struct {
 	*wire.Part
+	kind llm.PartType // as in itemKinds; it differs from the part's type for commentary
 	done bool
 }
 
@@ -111,23 +119,27 @@ func (d *responsesDecoder) current(kind llm.PartType) *wire.Part {
 	if found := d.find(kind, d.event.ItemID); found != nil {
 		return found.Part
 	}
-	return d.open(kind, d.event.ItemID).Part
+	return d.open(kind, d.event.ItemID, "").Part
 }
 
 // find returns a streamed item by its id, or else by the event's index: some
 // gateways give one item a new id in each event.
 func (d *responsesDecoder) find(kind llm.PartType, id string) *item {
-	if found := d.byID[id]; found != nil && found.Type == kind && !found.done {
+	if found := d.byID[id]; found != nil && found.kind == kind && !found.done {
 		return found
 	}
-	if found := d.byIndex[d.event.OutputIndex]; found != nil && found.Type == kind && (!found.done || d.byID[id] == found) {
+	if found := d.byIndex[d.event.OutputIndex]; found != nil && found.kind == kind && (!found.done || d.byID[id] == found) {
 		return found
 	}
 	return nil
 }
 
-func (d *responsesDecoder) open(kind llm.PartType, id string) *item {
-	opened := &item{Part: d.reply.Open(kind)}
+func (d *responsesDecoder) open(kind llm.PartType, id, phase string) *item {
+	partType := kind
+	if kind == llm.TextPart && phase == commentary {
+		partType = llm.ReasoningPart
+	}
+	opened := &item{Part: d.reply.Open(partType), kind: kind}
 	d.items, d.byIndex[d.event.OutputIndex] = append(d.items, opened), opened
 	if id != "" {
 		d.byID[id] = opened
@@ -146,7 +158,7 @@ func (d *responsesDecoder) item(from *outputItem, done bool) {
 	}
 	into := d.find(kind, from.ID)
 	if into == nil || !done && into.Opaque != nil || into.ID != "" && from.CallID != "" && into.ID != from.CallID {
-		into = d.open(kind, from.ID)
+		into = d.open(kind, from.ID, from.Phase)
 	}
 	d.fill(into, from, done)
 }
@@ -155,7 +167,7 @@ func (d *responsesDecoder) item(from *outputItem, done bool) {
 func (d *responsesDecoder) fill(into *item, from *outputItem, done bool) {
 	into.done = done
 	kept := echo{ID: from.ID, Phase: from.Phase}
-	switch into.Type {
+	switch into.kind {
 	case llm.CallPart:
 		d.reply.Identify(into.Part, from.CallID, from.Name)
 		if done {
@@ -163,6 +175,13 @@ func (d *responsesDecoder) fill(into *item, from *outputItem, done bool) {
 			d.cutOff = d.cutOff || from.Status == "incomplete"
 		}
 	case llm.TextPart:
+		if into.Type == llm.ReasoningPart && from.Phase == finalAnswer { // it began as commentary
+			into.Opaque = nil
+			into.Part = d.reply.Open(llm.TextPart)
+		}
+		if into.Type == llm.ReasoningPart {
+			kept.Phase = commentary
+		}
 		if done {
 			d.reply.Complete(into.Part, d.join(from.Content))
 		}
@@ -202,8 +221,10 @@ func (d *responsesDecoder) join(list jsontext.Value) string {
 // catchUp takes from the final response what the stream left out.
 func (d *responsesDecoder) catchUp(output []outputItem) {
 	streamed, called := map[llm.PartType]bool{}, map[string]bool{"": true}
+	answered := false
 	for _, item := range d.items {
-		streamed[item.Type], called[item.ID] = true, true
+		streamed[item.kind], called[item.ID] = true, true
+		answered = answered || item.Type == llm.TextPart
 	}
 	for i := range output {
 		from := &output[i]
@@ -214,8 +235,8 @@ func (d *responsesDecoder) catchUp(output []outputItem) {
 		d.event.OutputIndex = i
 		if into := d.find(kind, from.ID); into != nil && !into.done {
 			d.fill(into, from, true)
-		} else if !streamed[kind] || !called[from.CallID] {
-			d.fill(d.open(kind, from.ID), from, true)
+		} else if !streamed[kind] || from.Phase == finalAnswer && !answered || !called[from.CallID] {
+			d.fill(d.open(kind, from.ID, from.Phase), from, true)
 		}
 	}
 }
