@@ -115,8 +115,9 @@ func lookupAbilities(name string) Abilities {
 		return Abilities{}
 	}
 	abilities := families()[i].Abilities
-	if strings.Contains(name, "/") {
-		// A gateway translates each request, so OpenAI's own rules for Chat Completions do not apply.
+	if strings.Contains(name, "/") && abilities.Temperature != "" {
+		// A gateway translates each request, so the rules of Chat Completions for
+		// OpenAI's reasoning models do not apply.
 		abilities.Thinking = cmp.Or(abilities.Thinking, "level")
 		abilities.ChatToolsBarReasoning = false
 	}
