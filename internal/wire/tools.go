@@ -56,8 +56,8 @@ func (r Renamings) Restore(tool, arguments string) string {
 }
 
 // toolPlace matches where providers say that a tool is at fault, as in
-// tools.3.custom, tools[3].parameters and tools[0].function_declarations[3].
-var toolPlace = regexp.MustCompile(`(?i)\b(?:tools\[\d+\]\.)?(?:function_?declarations|tools)[.\[ ](\d+)`)
+// tools.3.custom, tools[3].parameters, tools[0].function_declarations[3] and [body tools 3].
+var toolPlace = regexp.MustCompile(`(?i)(?:\b(?:tools\[\d+\]\.)?(?:function_?declarations|tools)[.\[]|\[body tools )(\d+)`)
 
 // refusedTool returns the name of the tool that a refusal points to, if any.
 func (d *Draft) refusedTool(f *failure) string {
