@@ -36,12 +36,12 @@ func eachSchema(schema object, visit func(object)) {
 		return
 	}
 	visit(schema)
-	for _, keyword := range strings.Fields("properties patternProperties $defs definitions") {
+	for keyword := range strings.FieldsSeq("properties patternProperties $defs definitions") {
 		for name := range schema.object(keyword) {
 			eachSchema(schema.object(keyword).object(name), visit)
 		}
 	}
-	for _, keyword := range strings.Fields("items prefixItems additionalProperties propertyNames allOf anyOf oneOf not if then else") {
+	for keyword := range strings.FieldsSeq("items prefixItems additionalProperties propertyNames allOf anyOf oneOf not if then else") {
 		for _, inner := range append(schema.list(keyword), schema.object(keyword)) {
 			eachSchema(inner, visit)
 		}
@@ -131,7 +131,7 @@ func (c *check) openAIStrict(schema object) {
 	const invalid = "Invalid schema for response_format: "
 	c.require(schema.hasAny("type anyOf $ref"), invalid+"schema must have a 'type' key.")
 	c.require(!schema.has("$ref") || len(schema) == 1, invalid+"$ref cannot have keywords.")
-	for _, keyword := range strings.Fields("allOf oneOf not if propertyNames patternProperties uniqueItems minProperties maxProperties contains") {
+	for keyword := range strings.FieldsSeq("allOf oneOf not if propertyNames patternProperties uniqueItems minProperties maxProperties contains") {
 		c.require(!schema.has(keyword), invalid+"'%s' is not permitted.", keyword)
 	}
 	c.require(schema.text("format") != "uri", invalid+"'uri' is not a valid format.")
@@ -148,7 +148,7 @@ func (c *check) anthropicOutput(root object) {
 	optional, unions := 0, 0
 	eachSchema(root, func(schema object) {
 		c.require(schema.hasAny("type anyOf allOf $ref enum const"), invalid+"Empty schema ({}) that accepts any JSON value is not supported.")
-		for _, keyword := range strings.Fields("oneOf not minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength maxItems uniqueItems") {
+		for keyword := range strings.FieldsSeq("oneOf not minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength maxItems uniqueItems") {
 			c.require(!schema.has(keyword), invalid+"property '%s' is not supported", keyword)
 		}
 		c.require(schema.number("minItems") <= 1, invalid+"For 'array' type, 'minItems' values other than 0 or 1 are not supported")

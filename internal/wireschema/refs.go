@@ -2,6 +2,7 @@ package wireschema
 
 import (
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -69,10 +70,9 @@ func isRecursive(root *node) bool {
 			return isOpen
 		}
 		open[schema] = true
-		for _, next := range append(children(schema), resolve(root, schema.get("$ref").text())) {
-			if leadsToCycle(next) {
-				return true
-			}
+		next := append(children(schema), resolve(root, schema.get("$ref").text()))
+		if slices.ContainsFunc(next, leadsToCycle) {
+			return true
 		}
 		open[schema] = false
 		return false
