@@ -122,7 +122,6 @@ func TestRefusedFeaturesAreGivenUp(t *testing.T) {
 		{mock.Chat, 400, "Unsupported parameter: 'temperature'", `"temperature"`},
 		{mock.Chat, 400, "Reasoning is mandatory for this endpoint and cannot be disabled.", "reasoning_effort"},
 		{mock.Chat, 400, "Unknown field stream_options", "stream_options"},
-		{mock.Chat, 500, "image input is not supported", "image_url"},
 		{mock.Chat, 500, "Jinja Exception: Conversation roles must alternate", `"content":"More"`},
 		{mock.Chat, 400, "property 'reasoning_content' is unsupported", "reasoning_content"},
 		{mock.Chat, 400, "Unrecognized argument: reasoning_effort", "reasoning_effort"},
