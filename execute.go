@@ -49,6 +49,7 @@ func (inv *invocation) execute(j job, outcomes chan<- outcome) {
 			err = errors.New(thread.Cut(err.Error(), max(maxBytes, 1<<10)))
 		}
 		result := newToolResult(j.OpenCall, thread.Cut(text, maxBytes), err)
+		result.Message.Parts = append(result.Message.Parts, host.attached...)
 		result.Duration = time.Since(began).Milliseconds()
 		watched.end(Span{Err: err, Result: result.Message.Text()})
 		outcomes <- outcome{result: result}
@@ -82,7 +83,8 @@ type host struct {
 	ctx context.Context
 	// closed is guarded by the runner's mutex, so that nothing of a call is
 	// stored or sent after its result.
-	closed bool
+	closed   bool
+	attached []llm.Part // changes only until closed is set
 }
 
 var errCallOver = errors.New("the call already has its result")

@@ -3,12 +3,15 @@ package freshet
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"mime"
 	"net/url"
 	"regexp"
 
+	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/tool"
 )
 
 // MaxMediaBytes bounds one piece of generated media.
@@ -44,6 +47,26 @@ func (h *host) SaveMedia(mimeType string, data []byte) (string, error) {
 		return "", err
 	}
 	return r.rt.opts.MediaURL(media)
+}
+
+func (h *host) AttachMedia(name, mimeType string, data []byte) error {
+	return h.whileOpen(func() error {
+		total := len(data)
+		for _, part := range h.attached {
+			total += len(part.Media.Data)
+		}
+		switch {
+		case len(data) == 0:
+			return errors.New("the media is empty")
+		case len(h.attached) == tool.MaxAttachments:
+			return fmt.Errorf("a result takes at most %d files", tool.MaxAttachments)
+		case total > tool.MaxAttachedBytes:
+			return fmt.Errorf("the result's files would have %d bytes, and it takes at most %d", total, tool.MaxAttachedBytes)
+		}
+		media := &llm.Media{Name: name, MIMEType: mimeType, Data: bytes.Clone(data)}
+		h.attached = append(h.attached, llm.Part{Type: llm.MediaPart, Media: media})
+		return nil
+	})
 }
 
 // Media returns a file that a tool generated in a thread.
