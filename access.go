@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/tool"
 )
 
 // OwnedBy returns the threads of one owner. To it, all others do not exist.
@@ -30,10 +32,16 @@ func (in *Input) owner() string { return cmp.Or(in.Owner, in.User["id"]) }
 // end users. The runtime itself hides nothing: package server does.
 type Hidden struct {
 	// Tools are those that are hidden now, or were in any run of the thread.
+	// [Hidden.Has] also knows those that a source added.
 	Tools []string
 	// Calls are the ids of such tools' calls that a run may answer although an
 	// earlier one made them.
 	Calls []string
+}
+
+// Has reports whether the named tool is hidden.
+func (h Hidden) Has(name string) bool {
+	return strings.HasSuffix(name, tool.HiddenSuffix) || slices.Contains(h.Tools, name)
 }
 
 // hiddenIn returns what a thread hides once agent, which may be nil, has run on it.
@@ -53,12 +61,12 @@ func hiddenIn(log *thread.Log, agent *Agent) (hidden Hidden) {
 		return hidden
 	}
 	for _, call := range last.End.Pending {
-		if slices.Contains(hidden.Tools, call.Name) {
+		if hidden.Has(call.Name) {
 			hidden.Calls = append(hidden.Calls, call.ID)
 		}
 	}
 	for _, interrupt := range last.End.Interrupts {
-		if slices.Contains(hidden.Tools, interrupt.Metadata.ToolName) {
+		if hidden.Has(interrupt.Metadata.ToolName) {
 			hidden.Calls = append(hidden.Calls, interrupt.ToolCallID)
 		}
 	}

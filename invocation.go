@@ -24,7 +24,7 @@ type invocation struct {
 	parent *invocation
 
 	agent        *Agent
-	tools        []tool.Tool
+	tools        []tool.Tool // as of the last model step
 	conversation *thread.Conversation
 	scope        *scope
 	ctx, work    context.Context // as in runner
@@ -36,7 +36,7 @@ type invocation struct {
 
 func (r *runner) rootInvocation() *invocation {
 	return &invocation{
-		run: r, agent: r.agent, tools: append(r.agent.allTools(), callerTools(r.state.Tools)...),
+		run: r, agent: r.agent,
 		conversation: &r.log.Conversation, scope: r.feed.newScope(""), ctx: r.ctx, work: r.work,
 	}
 }
@@ -65,11 +65,15 @@ func (inv *invocation) loop(prelude func() error) (err error) {
 		case !time.Now().Before(inv.run.deadline()):
 			return inv.run.timedOut()
 		case len(open) > 0:
+			if inv.tools == nil { // the calls are from before an approval or a crash
+				inv.refreshTools()
+			}
 			aside.Do(func() { err = inv.callTools(open) })
 		case inv.steps() >= maxSteps:
 			return &RunError{FinishMaxSteps, fmt.Sprintf("agent %s reached its limit of %d steps without an answer; raise maxSteps if the task needs more", inv.agent.Name, maxSteps)}
 		default:
 			if err = inv.checkBudget(); err == nil {
+				inv.refreshTools()
 				err = inv.callModel()
 			}
 		}

@@ -33,13 +33,17 @@ func (a *Agent) Crew() []*Agent {
 
 func (a *Agent) models() []llm.Model { return append([]llm.Model{a.Model}, a.Fallback...) }
 
-// allTools returns the agent's tools, and one without Run for each sub-agent.
+// allTools returns the agent's tools as their sources last knew them, and one
+// without Run for each sub-agent.
 func (a *Agent) allTools() []tool.Tool {
 	tools := slices.Clip(a.Tools)
 	for _, sub := range a.Agents {
 		tools = append(tools, tool.Tool{
 			Name: sub.ToolName(), Description: cmp.Or(sub.Description, "Ask the agent "+sub.Name+"."), Parameters: sub.inputSchema(),
 		})
+	}
+	for _, source := range a.toolSources() {
+		tools = source.Update(tools)
 	}
 	return tools
 }
@@ -118,7 +122,7 @@ func (inv *invocation) enterLocked(j job) {
 // failed: its parent is told, and goes on.
 func (inv *invocation) delegate(j job) outcome {
 	r, agent, began := inv.run, j.subagent, time.Now()
-	child := &invocation{run: r, id: j.invocationID(), parent: inv, agent: agent, tools: agent.allTools(), ctx: inv.ctx, work: inv.work}
+	child := &invocation{run: r, id: j.invocationID(), parent: inv, agent: agent, ctx: inv.ctx, work: inv.work}
 	child.scope = r.feed.newScope(child.id)
 	r.mu.Lock()
 	child.conversation = r.log.Of(child.id)

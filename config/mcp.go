@@ -19,6 +19,7 @@ type mcpSpec struct {
 	Headers      named[string]     `key:"headers" doc:"Headers to send with each request."`
 	Transport    mcptool.Transport `key:"transport" enum:"stdio http sse" doc:"By default a url is tried as http, then as sse."`
 	Tools        []string          `key:"tools" doc:"An allow-list of the server's own names. The default is all."`
+	SkipMissing  bool              `key:"skipMissing" doc:"With true, tools may name one that the server does not have yet."`
 	StartTimeout time.Duration     `key:"startTimeout" doc:"The limit for connecting and listing the tools. Default 1m."`
 	policySpec
 }
@@ -47,7 +48,7 @@ func planServer(name string, spec mcpSpec, n *node) (*serverPlan, error) {
 	plan := &serverPlan{name: name, node: n, options: mcptool.Options{
 		Command: n.get("command").orStandIn(spec.Command, "unset"), Args: spec.Args, Env: spec.Env.byName(),
 		URL: n.get("url").orStandIn(spec.URL, standInURL), Headers: spec.Headers.byName(),
-		Transport: spec.Transport, Tools: spec.Tools, StartTimeout: spec.StartTimeout, Adjust: spec.apply,
+		Transport: spec.Transport, Tools: spec.Tools, SkipMissing: spec.SkipMissing, StartTimeout: spec.StartTimeout, Adjust: spec.apply,
 		Secrets: n.secrets(redact.IsProgramCredential),
 	}}
 	var err error

@@ -26,9 +26,9 @@ const (
 // thread and result passes through one. An admin's view is nil, and changes
 // nothing.
 type view struct {
-	tools []string
-	// calls holds the calls of those tools, and whether the stream is yet to
-	// send their stand-in arguments. It is nil if there are no such tools.
+	hidden freshet.Hidden
+	// calls holds the calls of hidden tools, and whether the stream is yet to
+	// send their stand-in arguments.
 	calls map[string]bool
 }
 
@@ -36,22 +36,19 @@ func (r *request) view(hidden freshet.Hidden) *view {
 	if r.caller.Admin {
 		return nil
 	}
-	v := &view{tools: hidden.Tools}
-	if len(v.tools) > 0 {
-		v.calls = map[string]bool{}
-		for _, id := range hidden.Calls {
-			v.calls[id] = false
-		}
+	v := &view{hidden: hidden, calls: map[string]bool{}}
+	for _, id := range hidden.Calls {
+		v.calls[id] = false
 	}
 	return v
 }
 
-func (v *view) hidesTool(name string) bool { return slices.Contains(v.tools, name) }
+func (v *view) hidesTool(name string) bool { return v.hidden.Has(name) }
 
 // event changes e and reports whether it may be sent. What e points to is
 // shared with other listeners, so it is copied first.
 func (v *view) event(e *agui.Event) bool {
-	return v == nil || v.calls == nil && e.Delta != "" || v.screen(e)
+	return v == nil || len(v.calls) == 0 && e.Delta != "" || v.screen(e)
 }
 
 func (v *view) screen(e *agui.Event) bool {
@@ -71,7 +68,7 @@ func (v *view) screen(e *agui.Event) bool {
 		var progress struct {
 			ToolName string `json:"toolName"`
 		}
-		return v.calls == nil || jsonx.Unmarshal(e.Content.Object, &progress) == nil && !v.hidesTool(progress.ToolName)
+		return jsonx.Unmarshal(e.Content.Object, &progress) == nil && !v.hidesTool(progress.ToolName)
 	case agui.MessagesSnapshot:
 		e.Messages = v.messages(e.Messages)
 	case agui.RunFinished:

@@ -58,6 +58,10 @@ type Tool struct {
 	// Revision is any text that changes when what Run does changes. A call
 	// that began under another definition of the tool is not run again.
 	Revision string
+
+	// Source, if set, may change or remove the tool between model steps, and
+	// add others.
+	Source Source
 }
 
 // A Call is one use of a tool.

@@ -31,6 +31,10 @@ func (s *Server) call(ctx context.Context, name string, call tool.Call) (*mcp.Ca
 			call.Progress(p)
 		})
 		c.calls.Done()
+		if err == nil || isAnswer(err) {
+			// The notification of a change that the call made may come after its result.
+			s.mayHaveChanged.Store(true)
+		}
 		refusal, refused := errors.AsType[*statusError](err)
 		switch {
 		case first && lostSession(err):
@@ -78,14 +82,17 @@ func (s *Server) acquire(ctx context.Context) (*connection, error) {
 		if s.current, err = s.connect(ctx); err != nil {
 			return nil, err
 		}
+		s.mayHaveChanged.Store(true)
 	}
 	s.current.calls.Add(1)
 	return s.current, nil
 }
 
+func (c *connection) isOver() bool { return c.life.Err() != nil || c.stale.Load() }
+
 // works asks the server only if there is reason to doubt it.
 func (c *connection) works(ctx context.Context) bool {
-	if c.life.Err() != nil || c.stale.Load() {
+	if c.isOver() {
 		return false
 	}
 	if !c.suspect.Swap(false) {
@@ -96,8 +103,8 @@ func (c *connection) works(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
 	defer cancel()
 	err := c.exchange(ctx, func(ctx context.Context) error {
-		// The newest protocol has no ping, and a first page may come from the
-		// SDK's cache. A complaint about the cursor is a sign of life too.
+		// The newest protocol has no ping, and a first page may be long.
+		// A complaint about the cursor is a sign of life too.
 		_, err := c.session.ListTools(ctx, &mcp.ListToolsParams{Cursor: "0"})
 		return err
 	})

@@ -16,7 +16,6 @@ import (
 
 const (
 	maxMessageBytes = 16 << 20
-	maxTools        = 5000
 	// cancelGrace lets the SDK, which tells a server of a cancel in the
 	// background, do so before the session is closed.
 	cancelGrace = 100 * time.Millisecond
@@ -30,7 +29,9 @@ var errTooLarge = fmt.Errorf("the server sent a message larger than %d MiB", max
 // if there is one.
 type connection struct {
 	session *mcp.ClientSession
-	tools   map[string]*mcp.Tool
+	tools   map[string]*mcp.Tool // as listed on connecting
+	// mustPoll says that the tools can change with no notification reaching us.
+	mustPoll bool
 
 	life    context.Context // its cause says why the connection ended
 	end     context.CancelCauseFunc
@@ -74,17 +75,21 @@ func (s *Server) connect(ctx context.Context) (*connection, error) {
 
 // open makes one connection. An empty version stands for the newest.
 func (s *Server) open(ctx context.Context, kind Transport, version string) (*connection, error) {
-	c := &connection{tools: map[string]*mcp.Tool{}}
+	c := &connection{}
 	c.life, c.end = context.WithCancelCause(s.life)
 	transport, err := c.transport(kind, s)
 	if err != nil {
 		c.end(err)
 		return nil, err
 	}
-	client := mcp.NewClient(&mcp.Implementation{Name: "freshet", Version: "1"}, &mcp.ClientOptions{
-		Capabilities:                &mcp.ClientCapabilities{},
-		ProgressNotificationHandler: c.onProgress,
-	})
+	options := &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}, ProgressNotificationHandler: c.onProgress}
+	// Over streamable HTTP, notifications need a stream that stays open. The SDK
+	// ends the session and its calls when a proxy keeps cutting that stream.
+	if kind != HTTP {
+		options.ToolListChangedHandler = func(context.Context, *mcp.ToolListChangedRequest) { s.mayHaveChanged.Store(true) }
+	}
+	client := mcp.NewClient(&mcp.Implementation{Name: "freshet", Version: "1"}, options)
+	client.AddSendingMiddleware(uncachedLists)
 	opened := make(chan struct{})
 	err = c.exchange(ctx, func(ctx context.Context) (err error) {
 		defer close(opened)
@@ -92,7 +97,9 @@ func (s *Server) open(ctx context.Context, kind Transport, version string) (*con
 			return err
 		}
 		go c.watch()
-		return c.listTools(ctx)
+		c.mustPoll = kind == HTTP && c.announcesChanges()
+		c.tools, err = c.listTools(ctx)
+		return err
 	})
 	s.connections.Go(func() {
 		<-c.life.Done()
@@ -110,6 +117,7 @@ func (s *Server) open(ctx context.Context, kind Transport, version string) (*con
 		c.end(err)
 		return nil, err
 	}
+	s.newest.Store(c)
 	return c, nil
 }
 
@@ -128,23 +136,9 @@ func (c *connection) watch() {
 	c.stale.Store(true)
 }
 
-func (c *connection) listTools(ctx context.Context) error {
-	if offers := c.session.InitializeResult().Capabilities; offers != nil && offers.Tools == nil {
-		return errors.New("the server offers no tools")
-	}
-	listed := 0
-	for t, err := range c.session.Tools(ctx, nil) {
-		if err != nil {
-			return err
-		}
-		if listed++; listed > maxTools {
-			return fmt.Errorf("the server lists more than %d tools", maxTools)
-		}
-		if t != nil {
-			c.tools[t.Name] = t
-		}
-	}
-	return nil
+func (c *connection) announcesChanges() bool {
+	offers := c.session.InitializeResult().Capabilities
+	return offers != nil && offers.Tools != nil && offers.Tools.ListChanged
 }
 
 // An exchange is a request and its answer. The HTTP layer finds it in the

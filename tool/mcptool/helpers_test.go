@@ -134,6 +134,8 @@ func (host) SaveMedia(_ string, data []byte) (string, error) {
 	return fmt.Sprintf("/media/%q", data[:min(len(data), 4)]), nil
 }
 
+func (host) AttachMedia(string, string, []byte) error { return nil }
+
 func find(s *mcptool.Server, name string) tool.Tool {
 	for _, t := range s.Tools() {
 		if t.Name == name {

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -34,7 +36,6 @@ type Server struct {
 	name    string
 	opts    Options
 	secrets []string
-	tools   []tool.Tool
 
 	life        context.Context // ends with Close, and all connections with it
 	end         context.CancelCauseFunc
@@ -42,6 +43,13 @@ type Server struct {
 
 	turn    chan struct{} // a lock on current that a cancelled call need not wait for
 	current *connection
+	newest  atomic.Pointer[connection] // the last that was current, read without the lock
+
+	catalog        atomic.Pointer[catalog]
+	mayHaveChanged atomic.Bool // since the last listing began
+	mu             sync.Mutex  // guards the next two
+	listing        *listing
+	listFailed     time.Time // zero if the last listing succeeded
 }
 
 // Connect starts or reaches a server and lists its tools. The name stands for
@@ -56,18 +64,28 @@ func Connect(ctx context.Context, name string, opts *Options) (*Server, error) {
 	s.life, s.end = context.WithCancelCause(context.Background())
 	var err error
 	if s.current, err = s.connect(ctx); err == nil {
-		s.tools, err = s.adopt(s.current.tools)
+		err = s.checkAllowList(s.current.tools)
 	}
 	if err != nil {
 		_ = s.Close()
 		return nil, s.blame(err)
 	}
+	s.adopt(s.current, s.current.tools)
 	return s, nil
 }
 
-// Tools returns the allowed tools that the server had at [Connect], sorted by
-// name. A name that providers would refuse has been made portable.
-func (s *Server) Tools() []tool.Tool { return slices.Clone(s.tools) }
+// Tools returns the allowed tools that the server last listed, sorted by name.
+// A name that providers would refuse has been made portable. Unlike those from
+// [Merge], these tools do not follow the server's changes.
+func (s *Server) Tools() []tool.Tool {
+	now := s.catalog.Load()
+	tools := make([]tool.Tool, len(now.names))
+	for i, name := range now.names {
+		tools[i] = now.tools[name]
+	}
+	s.instruct(tools, now.instructions)
+	return tools
+}
 
 // Close fails the calls in flight and ends the session. It returns once a
 // Command has ended. The error is always nil.
@@ -79,25 +97,14 @@ func (s *Server) Close() error {
 	return nil
 }
 
-func (s *Server) adopt(offered map[string]*mcp.Tool) ([]tool.Tool, error) {
-	names := slices.Sorted(maps.Keys(offered))
+func (s *Server) checkAllowList(offered map[string]*mcp.Tool) error {
 	for _, wanted := range s.opts.Tools {
 		if offered[wanted] == nil && !s.opts.SkipMissing {
-			has := cmp.Or(strings.Join(names, ", "), "none")
-			return nil, &OptionError{"tools", fmt.Sprintf("names %q, which the server lacks; it has %s", wanted, has)}
+			has := cmp.Or(strings.Join(slices.Sorted(maps.Keys(offered)), ", "), "none")
+			return &OptionError{"tools", fmt.Sprintf("names %q, which the server lacks; it has %s", wanted, has)}
 		}
 	}
-	if len(s.opts.Tools) > 0 {
-		names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(s.opts.Tools, name) })
-	}
-	tools := make([]tool.Tool, len(names))
-	for i, name := range portableNames(names) {
-		tools[i] = s.newTool(name, offered[names[i]])
-		if s.opts.Adjust != nil {
-			s.opts.Adjust(&tools[i])
-		}
-	}
-	return tools, nil
+	return nil
 }
 
 func (s *Server) newTool(name string, remote *mcp.Tool) tool.Tool {
@@ -112,7 +119,7 @@ func (s *Server) newTool(name string, remote *mcp.Tool) tool.Tool {
 			if err != nil {
 				return "", s.blame(err)
 			}
-			text := s.redact(render(result, call))
+			text := s.redact(s.render(result, call))
 			if result.IsError {
 				return "", errors.New(text)
 			}

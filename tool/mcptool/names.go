@@ -4,7 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"slices"
+	"strings"
+	"sync"
 
 	"github.com/freshet-run/freshet/tool"
 )
@@ -16,34 +17,67 @@ var (
 	goodStart  = regexp.MustCompile(`^[a-zA-Z_]`)
 )
 
-// Merge returns an agent's own tools followed by those of servers, with no
-// server's tool named like another tool. Own tools keep their names. Each
-// server's tool in a clash gets its server's name as a prefix, as in
-// "files_search", so the order of servers decides nothing.
-func Merge(own []tool.Tool, servers ...*Server) []tool.Tool {
-	merged := slices.Clone(own)
-	owners := make([]*Server, len(own))
-	for _, s := range servers {
-		if !slices.Contains(owners, s) {
-			merged = append(merged, s.tools...)
-			owners = append(owners, slices.Repeat([]*Server{s}, len(s.tools))...)
-		}
-	}
+// A toolID is a server's tool, by the server's own name for it.
+type toolID struct {
+	server *Server
+	remote string
+}
+
+// mergedNames returns a distinct name for each tool. One that no server owns
+// keeps its name.
+func mergedNames(tools []tool.Tool, owners []toolID) []string {
 	uses := map[string]int{}
-	for _, t := range merged {
+	for _, t := range tools {
 		uses[t.Name]++
 	}
-	names := make([]naming, len(merged))
-	for i, t := range merged {
+	names := make([]naming, len(tools))
+	for i, t := range tools {
 		names[i] = naming{name: t.Name}
-		if owners[i] != nil && uses[t.Name] > 1 {
-			names[i] = rename(owners[i].name+"_"+t.Name, owners[i].name+"/"+t.Name)
+		if s := owners[i].server; s != nil && uses[t.Name] > 1 {
+			names[i] = rename(s.name+"_"+t.Name, s.name+"/"+t.Name)
 		}
 	}
-	for i, name := range settle(names) {
-		merged[i].Name = name
+	return settle(names)
+}
+
+// A nameRegister remembers which tool each name was given to, so that a name
+// never passes to another tool, even after its own is removed.
+type nameRegister struct {
+	owners sync.Map // from a name to a toolID
+	late   sync.Map // from a toolID to the name that lateName first gave it
+}
+
+// claim reports whether the name is id's, as it is if nobody had it.
+func (r *nameRegister) claim(name string, id toolID) bool {
+	owner, _ := r.owners.LoadOrStore(name, id)
+	return owner == id
+}
+
+// lateName names a tool that a server added after Merge.
+func (r *nameRegister) lateName(t tool.Tool, id toolID, taken map[string]bool) string {
+	suffix := ""
+	if t.Hidden {
+		suffix = tool.HiddenSuffix
 	}
-	return merged
+	if given, ok := r.late.Load(id); ok && !taken[given.(string)] && strings.HasSuffix(given.(string), suffix) {
+		return given.(string)
+	}
+	prefixed := rename(id.server.name+"_"+t.Name, id.server.name+"/"+id.remote).name
+	for try := 0; ; try++ {
+		var name string
+		switch try {
+		case 0:
+			name = t.Name + suffix
+		case 1:
+			name = prefixed + suffix
+		default:
+			name = withHash(prefixed, fmt.Sprint(id.remote, "/", try), maxNameLength-len(suffix)) + suffix
+		}
+		if len(name) <= maxNameLength && !taken[name] && r.claim(name, id) {
+			r.late.LoadOrStore(id, name)
+			return name
+		}
+	}
 }
 
 // portableNames returns a distinct name that every provider accepts for each
@@ -66,12 +100,17 @@ func rename(name, identity string) naming {
 	if name = unportable.ReplaceAllString(name, "_"); !goodStart.MatchString(name) {
 		name = "_" + name
 	}
-	suffix := fmt.Sprintf("_%.4x", sha256.Sum256([]byte(identity)))
-	spare := name[:min(len(name), maxNameLength-len(suffix))] + suffix
+	spare := withHash(name, identity, maxNameLength)
 	if len(name) > maxNameLength {
 		name = spare
 	}
 	return naming{name, spare}
+}
+
+// withHash cuts name so that it has at most length bytes with a hash of identity.
+func withHash(name, identity string, length int) string {
+	hash := fmt.Sprintf("_%.4x", sha256.Sum256([]byte(identity)))
+	return name[:min(len(name), length-len(hash))] + hash
 }
 
 func settle(wanted []naming) []string {

@@ -52,7 +52,8 @@ type Options struct {
 	// otherwise an error.
 	SkipMissing bool
 	// Adjust, if set, may change the settings of each tool, such as its
-	// Approval or Timeout.
+	// Approval or Timeout. It is called again, from another goroutine, whenever
+	// the tools are listed again.
 	Adjust func(*tool.Tool)
 	// Secrets are removed from results and errors, along with the credentials
 	// recognised in Args, Env, URL and Headers.

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	stdjson "encoding/json"
 	"fmt"
+	"net/http"
+	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/freshet-run/freshet/internal/jsonx"
@@ -21,15 +23,18 @@ import (
 var asItCame = json.JoinOptions(jsonx.Lenient, json.Deterministic(true),
 	json.WithMarshalers(json.MarshalFunc(func(n stdjson.Number) ([]byte, error) { return []byte(n), nil })))
 
-// render turns a result into text for a model, and saves its binary parts.
-func render(result *mcp.CallToolResult, host tool.Host) string {
+// viewableTypes are those that models take as images or documents.
+var viewableTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
+
+// render turns a result into text for a model, and hands its files to host.
+func (s *Server) render(result *mcp.CallToolResult, host tool.Host) string {
 	var parts []string
 	for _, content := range result.Content {
-		if part := renderContent(content, host); part != "" {
+		if part := s.renderContent(content, host); part != "" {
 			parts = append(parts, part)
 		}
 	}
-	if data := structured(result.StructuredContent, parts); data != "" {
+	if data := structured(result); data != "" {
 		parts = append(parts, data)
 	}
 	switch {
@@ -41,14 +46,14 @@ func render(result *mcp.CallToolResult, host tool.Host) string {
 	return "The tool returned no content."
 }
 
-func renderContent(content mcp.Content, host tool.Host) string {
+func (s *Server) renderContent(content mcp.Content, host tool.Host) string {
 	switch c := content.(type) {
 	case *mcp.TextContent:
 		return c.Text
 	case *mcp.ImageContent:
-		return save(host, "Image", c.MIMEType, c.Data)
+		return save(host, "Image", "", c.MIMEType, c.Data)
 	case *mcp.AudioContent:
-		return save(host, "Audio", c.MIMEType, c.Data)
+		return save(host, "Audio", "", c.MIMEType, c.Data)
 	case *mcp.ResourceLink:
 		return strings.TrimSpace(fmt.Sprintf("[Link: %s <%s>] %s", cmp.Or(c.Title, c.Name), shortURI(c.URI), c.Description))
 	case *mcp.EmbeddedResource:
@@ -58,7 +63,7 @@ func renderContent(content mcp.Content, host tool.Host) string {
 		if len(r.Blob) == 0 || isText && utf8.Valid(r.Blob) {
 			return "[" + label + "]\n" + cmp.Or(r.Text, string(r.Blob))
 		}
-		return save(host, label, r.MIMEType, r.Blob)
+		return save(host, label, s.fileName(r.URI), r.MIMEType, r.Blob)
 	}
 	return "[Content of a kind that cannot be shown]"
 }
@@ -71,40 +76,37 @@ func shortURI(uri string) string {
 	return uri
 }
 
-// save does not fail the call, as the tool has done its work by now.
-func save(host tool.Host, label, mimeType string, data []byte) string {
-	mimeType = cmp.Or(mimeType, "application/octet-stream")
-	url, err := host.SaveMedia(mimeType, data)
+// fileName returns the last step of a URI's path, or "".
+func (s *Server) fileName(uri string) string {
+	u, err := url.Parse(s.redact(uri))
 	if err != nil {
-		return fmt.Sprintf("[%s (%s, %d bytes) could not be saved: %v]", label, mimeType, len(data), err)
-	}
-	return fmt.Sprintf("[%s (%s): %s]", label, mimeType, url)
-}
-
-// structured returns value as JSON, or "" if one of parts says the same.
-func structured(value any, parts []string) string {
-	encoded, err := json.Marshal(value, asItCame)
-	data := string(encoded)
-	if err != nil || data == "null" {
 		return ""
 	}
-	want := canonical(data)
-	repeats := func(part string) bool {
-		// Python's SDK wraps what is not an object as {"result": …}.
-		return canonical(part) == want || canonical(`{"result":`+part+"}") == want ||
-			canonical(`{"result":`+string(jsonx.AppendString(nil, part))+"}") == want
-	}
-	if slices.ContainsFunc(parts, repeats) {
-		return ""
-	}
-	return data
+	_, name := path.Split(u.Path)
+	return name
 }
 
-// canonical returns text as it is unless it is JSON.
-func canonical(text string) string {
-	value := jsontext.Value(text)
-	if value.Canonicalize() != nil {
-		return text
+// save keeps a file for the caller, shows it to the model if it is an image or
+// a PDF, and returns a line about it. It does not fail the call, as the tool has
+// done its work by now.
+func save(host tool.Host, label, name, mimeType string, data []byte) string {
+	// The bytes decide: servers label many files only as binary, and providers
+	// refuse a request with an image that is none.
+	found := http.DetectContentType(data)
+	viewable := slices.Contains(viewableTypes, found)
+	if viewable {
+		mimeType = found
 	}
-	return string(value)
+	mimeType = cmp.Or(mimeType, "application/octet-stream")
+	address, err := host.SaveMedia(mimeType, data)
+	line := fmt.Sprintf("[%s (%s): %s]", label, mimeType, address)
+	if err != nil {
+		line = fmt.Sprintf("[%s (%s, %d bytes) could not be saved: %v]", label, mimeType, len(data), err)
+	}
+	if viewable {
+		if err := host.AttachMedia(name, mimeType, data); err != nil {
+			line += fmt.Sprintf(" It is not shown to the model: %v.", err)
+		}
+	}
+	return line
 }
