@@ -61,10 +61,9 @@ func Merge(own []tool.Tool, servers ...*Server) []tool.Tool {
 // placeholder returns a catalog with one tool, which links an agent to a server
 // that has none yet. The server does not list it, so no model is offered it.
 func placeholder(server string) *catalog {
-	const description = "The server had no tools at the start."
 	t := tool.Tool{
-		Name: rename(server+"_no_tools", server).name, Description: description,
-		Run: func(context.Context, tool.Call) (string, error) { return "", errors.New(description) },
+		Name: rename(server+"_no_tools", server).name, Description: "The server had no tools at the start.",
+		Run: func(context.Context, tool.Call) (string, error) { return "", errors.New("this is not a tool of the server") },
 	}
 	return &catalog{names: []string{t.Name}, tools: map[string]tool.Tool{t.Name: t}}
 }
