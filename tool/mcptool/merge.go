@@ -63,7 +63,9 @@ func Merge(own []tool.Tool, servers ...*Server) []tool.Tool {
 func placeholder(server string) *catalog {
 	t := tool.Tool{
 		Name: rename(server+"_no_tools", server).name, Description: "The server had no tools at the start.",
-		Run: func(context.Context, tool.Call) (string, error) { return "", errors.New("this is not a tool of the server") },
+		Run: func(context.Context, tool.Call) (string, error) {
+			return "", errors.New("this is not a tool of the server")
+		},
 	}
 	return &catalog{names: []string{t.Name}, tools: map[string]tool.Tool{t.Name: t}}
 }
