@@ -255,3 +255,13 @@ func TestCallIDsGoBackToTheirOrigin(t *testing.T) {
 		}
 	}
 }
+
+// The pieces are those of SmolLM2-1.7B-Instruct on llama.cpp, with the model's own chat template.
+func TestACallAsSmolLM2WritesIt(t *testing.T) {
+	body := events(chatDelta(`{"role":"assistant","content":null}`)) + contentEvents(t, "stop",
+		"<", "tool", "_", "call", ">", `{"`, "name", `":`, ` "`, "order", `",`, ` "`, "arguments", `":`, ` {"`, "id", `":`, " ",
+		"7", "7", "3", "1", "}}", "</", "tool", "_", "call", ">")
+	if got := describe(stream(t, playing(mock.LlamaCpp, strings.NewReader(body)), withTools())); got != `tool_calls :order{"id": 7731}` {
+		t.Error(got)
+	}
+}
