@@ -203,7 +203,7 @@ func TestValidationGivesUp(t *testing.T) {
 		}
 	}
 	result := wait(t, f.start(freshet.Input{Fields: map[string]any{"first": 1, "second": 2}}), freshet.FinishError)
-	contains(t, result.Error, "does not fit the signature", "Sum")
+	contains(t, result.Error, "does not fit the signature", `"sum" must be a number`)
 	lacks(t, result.Error, "Write the whole") // that is for the model
 	equal(t, len(result.ModelCalls), 4)
 	contains(t, string(result.InputFields), `"second":2`)

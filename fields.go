@@ -18,11 +18,11 @@ type Chunk struct {
 	Delta map[string]any `json:"delta"`
 }
 
-// plainField is the one field of an agent without a signature.
+// plainField is the one field of an agent without typed output.
 const plainField = "output"
 
 // Fields streams the output fields of the agent that was called. Without a
-// signature there is one, "output". It takes the place of [Run.Events]: called
+// signature or an output schema there is one, "output". It takes the place of [Run.Events]: called
 // second, it gives the whole output in one chunk when the run ends.
 //
 // An error comes last, with no chunk, and is the one that [Run.Wait] would
@@ -93,7 +93,8 @@ func (f *fieldReader) read(event *agui.Event) map[string]any {
 	return nil
 }
 
-// Output waits for a run of an agent with a signature, and returns its output.
+// Output waits for a run of an agent with a signature or an output schema,
+// and returns its output.
 func Output[Out any](ctx context.Context, run *Run) (Out, error) {
 	var out Out
 	result, err := run.Wait(ctx)

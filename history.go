@@ -33,6 +33,7 @@ func reconcile(ctx context.Context, log *thread.Log, agent *Agent, in *Input) (c
 	incoming := slices.DeleteFunc(withIDs(in.Messages), func(m llm.Message) bool {
 		return slices.ContainsFunc(interrupts, func(i agui.Interrupt) bool { return i.ToolCallID == m.CallID })
 	})
+	incoming = agent.withoutRefusedInputs(log, incoming)
 	switch {
 	case len(incoming) == 0 && !log.Exists():
 		c.messages = withIDs(in.Earlier)

@@ -7,12 +7,19 @@ import (
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/thread"
 )
 
 // newRequest returns the next request to a model, but for its messages, and the
 // example turns that go before those.
-func (inv *invocation) newRequest(_ llm.Info) (request *llm.Request, examples []llm.Message, err error) {
-	system, examples, err := inv.agent.instructions()
+func (inv *invocation) newRequest(model llm.Info) (request *llm.Request, examples []llm.Message, err error) {
+	enforced := model.Schemas.Enforces(len(inv.tools))
+	form := inv.agent.answerForm(enforced)
+	system, examples, err := inv.agent.instructions(form, len(inv.tools) > 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	choice, err := inv.toolChoice()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -20,7 +27,11 @@ func (inv *invocation) newRequest(_ llm.Info) (request *llm.Request, examples []
 		Temperature:     inv.agent.Temperature,
 		MaxOutputTokens: inv.agent.MaxOutputTokens,
 		Reasoning:       inv.agent.Reasoning,
+		ToolChoice:      choice,
 		ExtraBody:       inv.agent.ExtraBody,
+	}
+	if enforced {
+		request.OutputSchema = inv.agent.answerSchema()
 	}
 	var instructions []string
 	for _, t := range inv.tools {
@@ -34,6 +45,36 @@ func (inv *invocation) newRequest(_ llm.Info) (request *llm.Request, examples []
 	}
 	request.System = systemPrompt(system, inv.run.state.Context)
 	return request, examples, nil
+}
+
+// toolChoice returns the agent's choice if the next step is the first to answer
+// a user's message. It is read off the log, so it holds for a step that is
+// retried or recovered, and not for one that follows tool results.
+func (inv *invocation) toolChoice() (llm.ToolChoice, error) {
+	choice := inv.agent.ToolChoice
+	if choice == "" || !endsWithQuestion(inv.conversation.Messages) {
+		return "", nil
+	}
+	if err := checkToolChoice(choice, inv.tools); err != nil {
+		return "", err
+	}
+	switch {
+	case len(inv.tools) > 0:
+		return choice, nil
+	case choice == llm.ToolChoiceRequired:
+		return "", &SettingError{"toolChoice", "is required, but neither the agent nor its caller has a tool"}
+	}
+	return "", nil
+}
+
+// endsWithQuestion reports whether the last message, but for empty turns, is a user's.
+func endsWithQuestion(messages []llm.Message) bool {
+	for _, m := range slices.Backward(messages) {
+		if m.Role != llm.Assistant || !thread.IsEmpty(m) {
+			return m.Role == llm.User
+		}
+	}
+	return false
 }
 
 func systemPrompt(system string, context []agui.Context) string {

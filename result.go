@@ -49,7 +49,7 @@ type Result struct {
 	FinishReason FinishReason `json:"finishReason,omitzero"`
 	Error        string       `json:"error,omitzero"`
 
-	// Output is the last model turn's text. With a signature it is the JSON of
+	// Output is the last model turn's text. With typed output it is the JSON of
 	// OutputFields, which the result's own JSON has as an object. Likewise Input.
 	Input, Output             string         `json:"-"`
 	InputFields, OutputFields jsontext.Value `json:"-"`

@@ -106,7 +106,7 @@ func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, i
 	case slices.ContainsFunc(change.messages[max(len(change.messages)-1, 0):], isEmptyPrompt):
 		return nil, errEmptyPrompt
 	}
-	switch err := agent.checkTyped(change.messages); {
+	switch err := agent.checkTyped(change.messages, in.Prompt != ""); {
 	case err != nil:
 		return nil, err
 	case !turn.mine:

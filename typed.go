@@ -1,7 +1,7 @@
 package freshet
 
 import (
-	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -75,92 +75,57 @@ func (a *Agent) wordAll(c *thread.Context) {
 	}
 }
 
-// checkTyped refuses a new message that is no input of the agent's.
-func (a *Agent) checkTyped(messages []llm.Message) error {
+// checkTyped refuses a new message that is no input of the agent's. What the
+// caller gave as a prompt may be any text, even JSON.
+func (a *Agent) checkTyped(messages []llm.Message, isPrompt bool) error {
 	if a.Signature == nil || len(messages) == 0 || messages[len(messages)-1].Role != llm.User {
 		return nil
 	}
-	if _, err := a.word(messages[len(messages)-1]); err != nil {
+	last := messages[len(messages)-1]
+	var err error
+	if !isPrompt {
+		err = a.checkInputObject(last)
+	}
+	if err == nil {
+		_, err = a.word(last)
+	}
+	if err != nil {
 		return invalidInput("%v", err)
 	}
 	return nil
 }
 
-// instructions returns the agent's system prompt, and the turns that show its
-// examples.
-func (a *Agent) instructions() (system string, examples []llm.Message, err error) {
-	if a.Signature == nil {
-		return a.System, nil, nil
-	}
-	system = strings.TrimSpace(a.System + "\n\n" + a.Signature.Instructions())
-	for i, example := range a.Examples {
-		user, assistant, err := a.Signature.RenderExample(example)
-		if err != nil {
-			return "", nil, fmt.Errorf("example %d: %w", i+1, err)
-		}
-		examples = append(examples, userMessage(user), llm.Text(llm.Assistant, assistant))
-	}
-	if len(examples) > 0 {
-		system += fmt.Sprintf("\n\nThe first %d exchanges are examples, and no part of the conversation.", len(a.Examples))
-	}
-	return system, examples, nil
-}
+// firstKey finds the first key of what may be a JSON object with a mistake in it.
+var firstKey = regexp.MustCompile(`^\s*\{\s*"(\w+)"\s*:`)
 
-// readFields makes the attempt of a typed agent stream its fields. Once a reply
-// without calls has ended, closeFields sets the attempt's output or says why it has none.
-func (a *Agent) readFields(try *attempt) (closeFields func() error) {
-	if a.Signature == nil {
-		return func() error { return nil }
-	}
-	parser := try.draft.parseFields(a.Signature)
-	return func() (err error) {
-		switch finish := try.response.Finish; {
-		case finish == llm.FinishStop:
-			if try.output, err = parser.Close(); err != nil {
-				return &invalidReply{try.draft.text.String(), err}
-			}
-		case finish == llm.FinishLength && isOneText(a.Signature.Outputs):
-			// An answer without a label is held back to its end, and is still worth having.
-			_, _ = parser.Close() // for its deltas; the run fails whatever it says
-		}
+// checkInputObject reports the fault of a user's message that is written as an
+// input object but is not a valid one.
+func (a *Agent) checkInputObject(m llm.Message) error {
+	if a.Signature == nil || m.Role != llm.User {
 		return nil
 	}
-}
-
-// parseFields makes a draft stream the fields of a signature instead of its text.
-func (d *draft) parseFields(s *signature.Signature) *signature.Parser {
-	parser := s.NewParser(func(delta signature.Delta) {
-		if delta.Value == nil {
-			d.writeText(delta.Field.Name, delta.Text)
-		} else {
-			d.writeValue(delta.Field.Name, delta.Value, delta.Field.Array)
-		}
-	})
-	d.parse = parser.Write
-	return parser
-}
-
-func isOneText(outputs []signature.Field) bool {
-	return len(outputs) == 1 && !outputs[0].Array && (outputs[0].Type == signature.String || outputs[0].Type == signature.Code)
-}
-
-// An invalidReply is an answer that does not fit the signature.
-type invalidReply struct {
-	reply string
-	fault error // worded for the model
-}
-
-func (e *invalidReply) Error() string {
-	return "the model's answer does not fit the signature: " + e.fault.Error()
-}
-
-// correction is what asks the model to try again.
-func (e *invalidReply) correction() []llm.Message {
-	reply := e.reply
-	if strings.TrimSpace(reply) == "" {
-		reply = "(no answer)"
+	text := jsontext.Value(m.Text())
+	key := firstKey.FindSubmatch(text)
+	namesInput := key != nil && slices.ContainsFunc(a.Signature.Inputs, func(f signature.Field) bool { return f.Name == string(key[1]) })
+	if text.Kind() != '{' || !namesInput && !text.IsValid(jsonx.Lenient) {
+		return nil
 	}
-	return []llm.Message{llm.Text(llm.Assistant, reply), llm.Text(llm.User, e.fault.Error()+"\nWrite the whole reply again, each field on a new line after its title and a colon.")}
+	_, err := a.Signature.RenderInput(text)
+	return err
+}
+
+// withoutRefusedInputs removes the invalid input objects that a client has
+// followed with another message. Clients keep a message that was refused and
+// send it again with the next, which must neither fail nor bring it to the model.
+func (a *Agent) withoutRefusedInputs(log *thread.Log, incoming []llm.Message) []llm.Message {
+	kept := incoming[:0]
+	for i, m := range incoming {
+		unanswered := i+1 < len(incoming) && incoming[i+1].Role == llm.User
+		if !unanswered || knows(log, m) || a.checkInputObject(m) == nil {
+			kept = append(kept, m)
+		}
+	}
+	return kept
 }
 
 // inputSchema describes the arguments with which a sub-agent is called.
@@ -187,7 +152,10 @@ func (a *Agent) taskMessage(arguments jsontext.Value) (llm.Message, error) {
 
 // report is a sub-agent's answer, as its parent reads it.
 func (a *Agent) report(last *thread.Turn) (string, error) {
-	if a.Signature == nil || !last.Typed {
+	switch {
+	case last.Typed && len(a.OutputSchema) > 0:
+		return string(last.Output), nil
+	case a.Signature == nil || !last.Typed:
 		return last.Message.Text(), nil
 	}
 	return a.Signature.RenderOutput(last.Output)

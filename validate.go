@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshet-run/freshet/internal/outputschema"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/tool"
 )
@@ -45,7 +46,12 @@ func (a *Agent) validate(callers []*Agent, checked map[*Agent]bool) error {
 	if err := a.validateSettings(); err != nil {
 		return err
 	}
-	if _, _, err := a.instructions(); err != nil {
+	if len(a.OutputSchema) > 0 {
+		if err := outputschema.Check(a.OutputSchema); err != nil {
+			return &SettingError{"outputSchema", "cannot be used: " + err.Error()}
+		}
+	}
+	if _, err := a.exampleTurns(a.answerForm(false)); err != nil {
 		return &SettingError{"examples", "cannot be used: " + err.Error()}
 	}
 	for _, sub := range a.Agents {
@@ -62,6 +68,9 @@ func (a *Agent) validate(callers []*Agent, checked map[*Agent]bool) error {
 	}
 	if err := validateTools(a.allTools()); err != nil {
 		return &SettingError{"tools", "cannot be used: " + err.Error()}
+	}
+	if err := checkToolChoice(a.ToolChoice, a.allTools()); err != nil {
+		return err
 	}
 	if a.Budget.USD > 0 {
 		for _, member := range a.Crew() {
@@ -82,6 +91,8 @@ func (a *Agent) validateSettings() error {
 		require(!slices.Contains(a.Fallback, nil), "fallback", "holds a nil model"),
 		require(!slices.Contains(a.Agents, nil), "agents", "hold a nil agent"),
 		require(len(a.Examples) == 0 || a.Signature != nil, "examples", "need a signature"),
+		require(a.Signature == nil || len(a.Signature.Outputs)+len(a.OutputSchema) > 0, "signature", "needs outputs, or an outputSchema beside it"),
+		require(len(a.ExtraBody) == 0 || a.ExtraBody.Kind() == '{' && a.ExtraBody.IsValid(), "extraBody", "must be a JSON object"),
 		require(a.Temperature == nil || *a.Temperature >= 0 && *a.Temperature <= 2, "temperature", "must be from 0 to 2"),
 		notNegative("maxSteps", a.MaxSteps),
 		notNegative("timeout", a.Timeout),
@@ -116,6 +127,18 @@ func validateTools(tools []tool.Tool) error {
 		names[t.Name] = true
 	}
 	return nil
+}
+
+// checkToolChoice refuses a choice that names none of the tools.
+func checkToolChoice(choice llm.ToolChoice, tools []tool.Tool) error {
+	if choice == "" {
+		return nil
+	}
+	allowed := []llm.ToolChoice{llm.ToolChoiceAuto, llm.ToolChoiceNone, llm.ToolChoiceRequired}
+	for _, t := range tools {
+		allowed = append(allowed, llm.ToolChoice(t.Name))
+	}
+	return oneOf("toolChoice", choice, allowed...)
 }
 
 func require(ok bool, setting, problem string) error {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/internal/wire"
+	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/signature"
 )
 
@@ -45,8 +47,21 @@ func (b *builder) planAgent(name string, spec agentSpec) (agentPlan, error) {
 	if plan.webhook, err = b.planWebhook(spec.Webhook, spec.get("webhook")); err != nil {
 		return plan, err
 	}
-	return plan, spec.place(plan.agent.Validate())
+	if sig := plan.agent.Signature; sig != nil && len(sig.Outputs) > 0 && spec.OutputSchema != nil {
+		b.warn(spec.at("signature").errorf("its outputs are not used, as outputSchema takes their place"))
+	}
+	if err := wire.CheckExtraBody(spec.ExtraBody); err != nil {
+		return plan, spec.at("extraBody").errorf("%s", strings.TrimPrefix(err.Error(), "extraBody "))
+	}
+	agent := plan.agent
+	if len(plan.subagents) > 0 || !plan.knowsTools() {
+		agent.ToolChoice = "" // it may name a tool that the agent gets later
+	}
+	return plan, spec.place(agent.Validate())
 }
+
+// knowsTools reports whether the agent will get no tools but its sub-agents.
+func (p agentPlan) knowsTools() bool { return len(p.servers) == 0 && p.unset == nil }
 
 // newAgentPlan starts a plan from the settings that refer to nothing else.
 func newAgentPlan(name string, spec agentSpec, models []modelPlan) (agentPlan, error) {
@@ -63,11 +78,19 @@ func newAgentPlan(name string, spec agentSpec, models []modelPlan) (agentPlan, e
 	if cmp.Or(spec.get("signature").unset(), spec.get("examples").unset()) != nil {
 		plan.agent.Examples = nil
 	}
+	if spec.get("outputSchema").unset() != nil {
+		plan.agent.Examples = nil
+		return plan, nil //nolint:nilerr // it is kept for Open
+	}
 	if strings.TrimSpace(spec.Signature) == "" {
 		return plan, nil
 	}
+	parse := signature.Parse
+	if spec.OutputSchema != nil {
+		parse = signature.ParseInputs
+	}
 	var err error
-	plan.agent.Signature, err = signature.Parse(spec.Signature)
+	plan.agent.Signature, err = parse(spec.Signature)
 	if syntax, ok := errors.AsType[*signature.SyntaxError](err); ok {
 		n := spec.at("signature")
 		err = n.errorAt(n.lineInFile(syntax.Line), "%s", strings.TrimPrefix(syntax.Error(), "signature, "))
@@ -82,6 +105,9 @@ func (spec agentSpec) settings(name string) freshet.Agent {
 		Description:      spec.Description,
 		System:           spec.System,
 		Examples:         spec.Examples,
+		OutputSchema:     spec.OutputSchema,
+		ToolChoice:       toolChoice(spec.ToolChoice),
+		ExtraBody:        spec.ExtraBody,
 		ManualTools:      spec.AutoExecuteTools != nil && !*spec.AutoExecuteTools,
 		MaxParallelTools: spec.MaxParallelTools,
 		MaxSteps:         spec.MaxSteps,
@@ -98,6 +124,15 @@ func (spec agentSpec) settings(name string) freshet.Agent {
 	}
 }
 
+// toolChoice takes the choices that name no tool in any case.
+func toolChoice(written llm.ToolChoice) llm.ToolChoice {
+	switch lower := llm.ToolChoice(strings.ToLower(string(written))); lower {
+	case llm.ToolChoiceAuto, llm.ToolChoiceNone, llm.ToolChoiceRequired:
+		return lower
+	}
+	return written
+}
+
 // checkCrews checks what depends on several agents: the names of sub-agents,
 // cycles, and the prices that a budget needs.
 func (c *Config) checkCrews() error {
@@ -111,6 +146,11 @@ func (c *Config) checkCrews() error {
 		}
 	}
 	agents := c.link()
+	for _, e := range c.agents {
+		if !e.value.knowsTools() {
+			agents[e.name].ToolChoice = ""
+		}
+	}
 	for _, e := range c.agents {
 		if len(e.value.subagents) > 0 {
 			if err := agents[e.name].Validate(); err != nil {

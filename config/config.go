@@ -20,6 +20,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshet-run/freshet/internal/outputschema"
 	"github.com/freshet-run/freshet/signature"
 	"github.com/freshet-run/freshet/tool"
 )
@@ -121,11 +122,12 @@ func (c *Config) DefaultAgent() (string, error) {
 	return leaders[0], nil
 }
 
-// Signature returns the signature of an agent, or nil if it has none.
+// Signature returns the inputs and outputs of an agent, or nil if it has neither.
+// The outputs of an agent with an output schema are a summary of its properties.
 func (c *Config) Signature(agent string) *signature.Signature {
 	for _, e := range c.agents {
 		if e.name == agent {
-			return e.value.agent.Signature
+			return outputschema.Apply(e.value.agent.Signature, e.value.agent.OutputSchema)
 		}
 	}
 	return nil

@@ -97,8 +97,10 @@ type agentSpec struct {
 	System           string               `key:"system,verbatim" doc:"The system prompt."`
 	Signature        string               `key:"signature,verbatim" doc:"Typed inputs and outputs, such as: question:string -> answer:string, sure:boolean"`
 	Examples         []jsontext.Value     `key:"examples" doc:"Examples for the model, each with inputs and outputs of the signature."`
+	OutputSchema     jsontext.Value       `key:"outputSchema" doc:"The JSON Schema of the answer, an object. It takes the place of a signature's outputs."`
 	Tools            []toolRef            `key:"tools" doc:"Names of tools, MCP servers and built-ins (calculator, currentDateTime, daysBetweenDates, webSearch, ocr, imageGenerate, videoGenerate), or whole definitions."`
 	Agents           []string             `key:"agents" doc:"Names of sub-agents. The model calls each like a tool."`
+	ToolChoice       llm.ToolChoice       `key:"toolChoice" doc:"auto (the default), none, required or a tool's name. It applies to the first step that answers a user's message."`
 	AutoExecuteTools *bool                `key:"autoExecuteTools" doc:"With false, a run ends with the model's calls, for the caller to answer. Default true."`
 	MaxParallelTools int                  `key:"maxParallelTools" min:"1" doc:"How many calls of one step run at once. Default 16."`
 	MaxSteps         int                  `key:"maxSteps" min:"1" doc:"The most model calls in a run. Default 10."`
@@ -108,6 +110,7 @@ type agentSpec struct {
 	Temperature      *float64             `key:"temperature" min:"0" max:"2" doc:"Sent only when set, and only to models that take it."`
 	MaxOutputTokens  int                  `key:"maxOutputTokens" min:"1" doc:"The most tokens in one model turn."`
 	Reasoning        llm.Effort           `key:"reasoning" enum:"none minimal low medium high max" doc:"How hard the model thinks. The default is the provider's."`
+	ExtraBody        jsontext.Value       `key:"extraBody" doc:"Merged into the body of each request to the model and its fallbacks."`
 	Store            string               `key:"store" doc:"The name of one of the stores. The default is the file's store."`
 	Memory           memorySpec           `key:"memory" doc:"How much of a thread the model sees."`
 	History          freshet.History      `key:"history" enum:"server client" doc:"Whose copy of a conversation counts. Default server."`

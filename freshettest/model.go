@@ -47,6 +47,10 @@ func Call(tool, arguments string) Reply {
 // A Model is an [llm.Model] that follows a script. It streams word by word, and
 // reports a token for each word.
 type Model struct {
+	// Schemas is what Info says of output schemas. Set it before the model is
+	// used, to have a typed agent ask for JSON. Replies are never checked.
+	Schemas llm.SchemaSupport
+
 	script func(n int, req *llm.Request) Reply
 	record bool
 
@@ -80,7 +84,7 @@ func (m *Model) Requests() []llm.Request {
 
 // Info names the model "freshettest/scripted".
 func (m *Model) Info() llm.Info {
-	return llm.Info{Origin: llm.Origin{Provider: "freshettest", Model: "scripted"}}
+	return llm.Info{Origin: llm.Origin{Provider: "freshettest", Model: "scripted"}, Schemas: m.Schemas}
 }
 
 // Stream plays the next reply.

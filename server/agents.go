@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/internal/outputschema"
 	"github.com/freshet-run/freshet/signature"
 	"github.com/freshet-run/freshet/thread"
 )
@@ -40,7 +41,9 @@ type agentInfo struct {
 	// With a signature.
 	InputSchema jsontext.Value    `json:"inputSchema,omitzero"`
 	Inputs      []signature.Field `json:"inputs,omitempty"`
-	Outputs     []signature.Field `json:"outputs,omitempty"`
+	// With a signature or an output schema.
+	Outputs      []signature.Field `json:"outputs,omitempty"`
+	OutputSchema jsontext.Value    `json:"outputSchema,omitzero"`
 
 	SystemPrompt string `json:"systemPrompt,omitzero"` // for admins
 }
@@ -93,6 +96,9 @@ func (s *server) describe(r *request, agent *freshet.Agent) agentInfo {
 	}
 	if sig := agent.Signature; sig != nil {
 		info.InputSchema, info.Inputs = sig.InputSchema(), sig.Inputs
+	}
+	if sig := outputschema.Apply(agent.Signature, agent.OutputSchema); sig != nil {
+		info.OutputSchema = agent.OutputSchema
 		info.Outputs = slices.DeleteFunc(slices.Clone(sig.Outputs), func(f signature.Field) bool { return f.Internal })
 	}
 	if r.caller.Admin {

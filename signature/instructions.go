@@ -4,27 +4,33 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// Instructions returns the text to add to a system prompt: the signature's
-// description, its fields, and the form that the answer must take.
-func (s *Signature) Instructions() string {
+// InputInstructions returns the part of a system prompt that gives the
+// signature's description and its inputs.
+func (s *Signature) InputInstructions() string {
 	var b strings.Builder
 	if s.Description != "" {
 		b.WriteString(s.Description + "\n\n")
 	}
 	b.WriteString("You are given these fields:\n")
 	for _, f := range s.Inputs {
-		f.describe(&b)
+		f.describe(&b, f.Title())
 	}
+	return b.String()
+}
+
+// Instructions returns the text to add to a system prompt: the signature's
+// description, its fields, and a request for a "Title: value" line for each output.
+func (s *Signature) Instructions() string {
+	var b strings.Builder
+	b.WriteString(s.InputInstructions())
 	b.WriteString("\nIf you have tools and need them, call them first, and write no fields until you have their results. " +
 		"Then answer with these fields:\n")
 	for _, f := range s.Outputs {
-		if f.Type == Audio {
-			f.Type, f.Description = String, sentences([]string{f.Description, "The words to be spoken aloud"})
-		}
-		f.describe(&b)
+		f.asOutput().describe(&b, f.Title())
 	}
 	b.WriteString("\nStart each field on a new line with its title and a colon. A value may run over several lines. " +
 		"Leave out an optional field that has no value. Write nothing before or after the fields, " +
@@ -35,12 +41,46 @@ func (s *Signature) Instructions() string {
 	return b.String()
 }
 
-func (f Field) describe(b *strings.Builder) {
+// JSONInstructions is like [Signature.Instructions], but asks for the object
+// that [Signature.OutputSchema] describes.
+func (s *Signature) JSONInstructions() string {
+	var b strings.Builder
+	b.WriteString(s.InputInstructions())
+	b.WriteString("\nAnswer with one JSON object and nothing else. Its keys, in this order:\n")
+	for _, f := range s.jsonOutputs() {
+		f.describe(&b, strconv.Quote(f.Name))
+	}
+	return strings.TrimSpace(b.String())
+}
+
+// jsonOutputs returns the members of a JSON answer. Internal fields come first,
+// so that a model which is held to their order reasons before it answers.
+func (s *Signature) jsonOutputs() []Field {
+	var internal, shown []Field
+	for _, f := range s.Outputs {
+		if f.Internal {
+			internal = append(internal, f.asOutput())
+		} else {
+			shown = append(shown, f.asOutput())
+		}
+	}
+	return append(internal, shown...)
+}
+
+// asOutput returns the field as a model is to write it.
+func (f Field) asOutput() Field {
+	if f.Type == Audio {
+		f.Type, f.Description = String, sentences([]string{f.Description, "The words to be spoken aloud"})
+	}
+	return f
+}
+
+func (f Field) describe(b *strings.Builder, name string) {
 	form := f.form()
 	if f.Optional {
 		form = "optional; " + form
 	}
-	fmt.Fprintf(b, "- %s (%s)", f.Title(), form)
+	fmt.Fprintf(b, "- %s (%s)", name, form)
 	notes := append([]string{f.Description}, f.meanings()...)
 	if f.Item != "" {
 		notes = append(notes, "Each item: "+f.Item)

@@ -230,7 +230,7 @@ func (l *listSink) add(text string) {
 	l.keep(l.parser.checker.text(s.Field, text, l.path()))
 }
 
-func (l *listSink) path() string { return l.slot.title + "[" + strconv.Itoa(l.count) + "]" }
+func (l *listSink) path() string { return l.slot.path + "[" + strconv.Itoa(l.count) + "]" }
 
 func (l *listSink) keep(item jsontext.Value, err error) {
 	if l.slot.fail(err); l.slot.err != nil {
@@ -246,7 +246,7 @@ func (l *listSink) keep(item jsontext.Value, err error) {
 }
 
 func (l *listSink) malformed() {
-	l.slot.fail(mustBe(l.slot.title, l.slot.form()))
+	l.slot.fail(mustBe(l.slot.path, l.slot.form()))
 	l.style = ended
 }
 
@@ -271,7 +271,7 @@ func (l *listSink) close() {
 	l.write("\n")
 	switch l.style {
 	case bracketed:
-		s.fail(fmt.Errorf("%s lacks its closing bracket", s.title))
+		s.fail(fmt.Errorf("%s lacks its closing bracket", s.path))
 	case bulleted:
 		// Unless other items had such, a paragraph that stands apart is a parting
 		// remark. Anything else could as well be more of the item, or another.

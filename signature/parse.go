@@ -29,15 +29,25 @@ func (e *SyntaxError) Error() string {
 }
 
 // Parse reads a signature. Its errors are of type [*SyntaxError].
-func Parse(text string) (*Signature, error) {
+func Parse(text string) (*Signature, error) { return parse(text, true) }
+
+// ParseInputs is like [Parse], but the arrow and the outputs may be left out. It
+// is for an agent whose output is described by a JSON Schema.
+func ParseInputs(text string) (*Signature, error) { return parse(text, false) }
+
+func parse(text string, needsOutputs bool) (*Signature, error) {
 	g := grammar{text: text}
 	if len(text) > maxText {
 		g.fail(maxText, "a signature may be %d KiB long at most", maxText>>10)
 	}
 	s := &Signature{Description: g.description()}
 	s.Inputs = g.fields(input, nil)
-	g.expect("->", `"," or "->"`)
-	s.Outputs = g.fields(output, s.Inputs)
+	if needsOutputs || strings.TrimSpace(g.rest()) != "" {
+		g.expect("->", `"," or "->"`)
+	}
+	if needsOutputs || strings.TrimSpace(g.rest()) != "" {
+		s.Outputs = g.fields(output, s.Inputs)
+	}
 	if g.space(); g.rest() != "" {
 		g.unexpected(`"," or the end`)
 	}

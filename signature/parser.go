@@ -3,10 +3,13 @@ package signature
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/internal/jsonobject"
 )
 
 // A Delta is the next part of an output field. Exactly one of Text and Value is
@@ -31,12 +34,19 @@ type Parser struct {
 	scanner
 	partial string // the start of a character, or of a CRLF, that the last write cut
 	closed  bool
+
+	askedForJSON bool
+	// object reads a reply that has turned out to be a JSON object, and values
+	// reads its members into the same slots.
+	object *jsonobject.Reader
+	values *Parser
 }
 
 // A slot is an output field and what the reply has said of it.
 type slot struct {
 	*Field
 	title, key string
+	path       string // names the field in errors
 	seen       bool
 	comesAgain bool // its label is known to be further on
 	value      jsontext.Value
@@ -49,13 +59,26 @@ func (s *slot) fail(err error) {
 	}
 }
 
-// NewParser returns a parser for one reply. It calls emit, which may be nil,
-// from within Write and Close, and never for an internal field.
+// NewJSONParser is [Signature.NewParser] for a reply to [Signature.JSONInstructions].
+// Each reads both forms. They differ in how they word faults, and in how they
+// read an object that could be either the reply or the value of its only field.
+func (s *Signature) NewJSONParser(emit func(Delta)) *Parser {
+	p := s.NewParser(emit)
+	p.askedForJSON = true
+	for i := range p.slots {
+		p.slots[i].path = strconv.Quote(p.slots[i].Name)
+	}
+	return p
+}
+
+// NewParser returns a parser for one reply to [Signature.Instructions]. It calls
+// emit, which may be nil, from within Write and Close, and never for an internal field.
 func (s *Signature) NewParser(emit func(Delta)) *Parser {
 	p := &Parser{emit: emit, slots: make([]slot, len(s.Outputs)), checker: checker{lenient: true}}
 	for i := range s.Outputs {
 		f := &s.Outputs[i]
 		p.slots[i] = slot{Field: f, title: f.Title(), key: fold(f.Name)}
+		p.slots[i].path = p.slots[i].title
 	}
 	return p
 }
@@ -102,21 +125,21 @@ func (p *Parser) normalize(text string) string {
 // lists the reply's faults in words meant for the model, and quotes no value.
 func (p *Parser) Close() (jsontext.Value, error) {
 	if !p.closed {
-		p.Write("\n\n") // decides whatever waits for the end of its line, or for the next
-		p.closed = true
-		p.finish()
-		if !p.labelled {
-			p.readUnlabelled()
-		}
+		p.readToEnd()
+	}
+	if p.object != nil && p.object.Err() != nil {
+		return nil, p.object.Err()
 	}
 	var out object
 	var faults []string
 	for _, s := range p.slots {
 		switch {
 		case s.err != nil && s.Optional:
-			faults = append(faults, s.err.Error()+" (or leave "+s.title+" out)")
+			faults = append(faults, s.err.Error()+" (or leave "+s.path+" out)")
 		case s.err != nil:
 			faults = append(faults, s.err.Error())
+		case s.value == nil && !s.Optional && p.askedForJSON:
+			faults = append(faults, fmt.Sprintf("%s is missing or empty: it must be %s", s.path, s.form()))
 		case s.value == nil && !s.Optional:
 			faults = append(faults, fmt.Sprintf("%s is missing: write a line that starts with %q, then %s", s.title, s.title+":", s.form()))
 		case s.value != nil && !s.Internal:
@@ -127,6 +150,24 @@ func (p *Parser) Close() (jsontext.Value, error) {
 		return nil, errors.New("the reply does not fit its fields:\n- " + strings.Join(faults, "\n- "))
 	}
 	return out.value(), nil
+}
+
+// readToEnd reads whatever was waiting for more text.
+func (p *Parser) readToEnd() {
+	if p.object == nil {
+		p.Write("\n\n") // decides whatever waits for the end of its line, or for the next
+	}
+	p.closed = true
+	if p.object != nil {
+		if p.values.holdsText() { // the reply was cut in it
+			p.values.endValue()
+		}
+		return
+	}
+	p.finish()
+	if !p.labelled {
+		p.readUnlabelled()
+	}
 }
 
 // readUnlabelled reads a reply with no label: a JSON object of the fields, or
@@ -169,9 +210,9 @@ func (p *Parser) asObject(text string) map[string]jsontext.Value {
 	switch {
 	case members[f.Name] == nil:
 		return nil
-	case f.Type.isJSON() && (len(members) > 1 || named(f.Fields, f.Name)):
+	case f.Type.isJSON() && !p.askedForJSON && (len(members) > 1 || named(f.Fields, f.Name)):
 		return nil
-	case f.Type.isText() && (strings.Trim(after, "`~ \t\n") != "" || len(before) > maxHead):
+	case f.Type.isText() && !p.askedForJSON && (strings.Trim(after, "`~ \t\n") != "" || len(before) > maxHead):
 		return nil
 	}
 	return members
@@ -182,6 +223,11 @@ func (p *Parser) replay(s *slot, text string) {
 	p.begin(label{slot: s})
 	p.expect(len(text) + 1)
 	p.scan(text)
+	p.endValue()
+}
+
+// endValue ends a value that was read without its label.
+func (p *Parser) endValue() {
 	p.scan("\n")
 	p.finish()
 }

@@ -23,10 +23,14 @@ func (p *Parser) prose(text string) (n int, wait bool) {
 			}
 			if c.take(tags[1] + "\n") { // some chat templates write the opening tag themselves
 				p.preamble.Reset()
-				p.position, p.wrapper, p.braces = lineStart, fence{}, 0
+				p.position, p.wrapper, p.braces, p.sawBrace = lineStart, fence{}, 0, false
 				return c.at, false
 			}
 		}
+	}
+	if p.startsObject(&c) {
+		p.beginObject()
+		return 0, false
 	}
 	// Much text with a single output is more likely its value than a preamble.
 	inDoubt := p.braced || p.wrapper.mark != "" || p.braces > 0 || len(p.slots) == 1 && len(before) > maxHead
@@ -45,7 +49,9 @@ func (p *Parser) prose(text string) (n int, wait bool) {
 		if p.position, p.braced = lineStart, false; strings.HasSuffix(before, "{") {
 			p.braces++
 		}
-	case '{', '"':
+	case '{':
+		p.braced, p.sawBrace = true, true
+	case '"':
 		p.braced = true
 	case '}':
 		p.braces = max(p.braces-1, 0)

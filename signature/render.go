@@ -70,6 +70,16 @@ func (s *Signature) RenderOutput(out jsontext.Value) (string, error) {
 // write them. An example need only be a sketch: it must have an input and an
 // output, but its values are not checked and other keys are ignored.
 func (s *Signature) RenderExample(example jsontext.Value) (user Message, assistant string, err error) {
+	return s.renderExample(example, s.Outputs, renderLines)
+}
+
+// RenderJSONExample is like [Signature.RenderExample], but the assistant's side
+// is a JSON object.
+func (s *Signature) RenderJSONExample(example jsontext.Value) (user Message, assistant string, err error) {
+	return s.renderExample(example, s.jsonOutputs(), renderObject)
+}
+
+func (s *Signature) renderExample(example jsontext.Value, outputs []Field, render func([]Field, map[string]jsontext.Value) string) (user Message, assistant string, err error) {
 	values, ok := membersOf(example)
 	if !ok {
 		return Message{}, "", errors.New("example: it must be a JSON object")
@@ -77,7 +87,8 @@ func (s *Signature) RenderExample(example jsontext.Value) (user Message, assista
 	if user, err = s.message(values); err != nil {
 		return Message{}, "", fmt.Errorf("example: %w", err)
 	}
-	if assistant = renderLines(s.Outputs, values); user.Text == "" || assistant == "" {
+	assistant = render(outputs, values)
+	if user.Text == "" || assistant == "" {
 		return Message{}, "", fmt.Errorf("example: it needs one of the inputs (%s) and one of the outputs (%s)", names(s.Inputs), names(s.Outputs))
 	}
 	return user, assistant, nil
@@ -118,13 +129,32 @@ func renderLines(fields []Field, values map[string]jsontext.Value) string {
 	return strings.Join(lines, "\n")
 }
 
+// renderObject returns "" if no field has a value.
+func renderObject(fields []Field, values map[string]jsontext.Value) string {
+	var o object
+	for _, f := range fields {
+		if v := values[f.Name]; !isNull(v) {
+			o.add(f.Name, v)
+		}
+	}
+	if len(o) == 0 {
+		return ""
+	}
+	return oneLine(o.value())
+}
+
+// oneLine writes valid JSON on one line, with a space after each colon and comma.
+func oneLine(v jsontext.Value) string {
+	v = v.Clone()
+	_ = v.Format(jsonx.Lenient, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true)) // it is valid
+	return string(v)
+}
+
 func (f Field) render(v jsontext.Value) string {
 	label := f.Title() + ":"
 	switch {
 	case v.Kind() != '"' || f.Type == JSON:
-		v = v.Clone()
-		_ = v.Format(jsonx.Lenient, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true)) // v was decoded, so it is valid
-		return label + " " + string(v)
+		return label + " " + oneLine(v)
 	case f.Type == Code:
 		fence := strings.Repeat("`", max(3, longestRun(v, '`')+1))
 		return label + "\n" + fence + f.Language + "\n" + unquote(v) + "\n" + fence

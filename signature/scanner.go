@@ -17,6 +17,7 @@ type scanner struct {
 	preamble strings.Builder // the text before it
 	thinking string          // the tag that ends the thoughts being skipped
 	braced   bool            // the preamble may be JSON, in whose strings no label is sought
+	sawBrace bool            // the preamble has one that did not start an object of the fields
 	braces   int             // that end a line of the preamble, and are still open
 	verbatim bool            // all text is the value: there are no labels
 
@@ -89,13 +90,16 @@ func (p *Parser) finish() {
 	p.thinking, p.pending = "", "" // thoughts that never ended
 	if p.depth > 0 && p.swallowed {
 		s := p.current.slot
-		s.fail(fmt.Errorf("%s has a code fence that is not closed on a line of its own", s.title))
+		s.fail(fmt.Errorf("%s has a code fence that is not closed on a line of its own", s.path))
 	}
 	p.end()
 }
 
 func (p *Parser) step(text string) (n int, wait bool) {
 	switch {
+	case p.object != nil:
+		p.object.Write(text)
+		return len(text), false
 	case p.thinking != "":
 		return p.skipThoughts(text)
 	case p.position != inLine:
@@ -237,7 +241,7 @@ func (p *Parser) begin(l label) {
 	case s.seen && s.Internal:
 		// More thoughts, which go nowhere.
 	case s.seen:
-		s.fail(fmt.Errorf("%s is written twice: write it once, as %s", s.title, s.form()))
+		s.fail(fmt.Errorf("%s is written twice: write it once, as %s", s.path, s.form()))
 	case s.Array:
 		p.sink = &listSink{parser: p, slot: s}
 	case s.Type.isText():

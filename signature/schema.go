@@ -16,6 +16,12 @@ func (s *Signature) InputSchema() jsontext.Value {
 	return Field{Type: Object, Fields: s.Inputs}.schema()
 }
 
+// OutputSchema returns the JSON Schema of the object that a model is to write.
+// Its properties are the internal fields and then the others, each in their order.
+func (s *Signature) OutputSchema() jsontext.Value {
+	return Field{Type: Object, Fields: s.jsonOutputs()}.schema()
+}
+
 type schema struct {
 	Type        string         `json:"type,omitzero"`
 	Description string         `json:"description,omitzero"`

@@ -6,8 +6,9 @@
 //
 // and read with [Parse], or derived from two Go structs with [For]. It checks
 // an input and words it for a model ([Signature.RenderInput]), asks the model
-// for "Title: value" lines ([Signature.Instructions]), and turns the reply into
-// typed values while it streams ([Parser]). Nothing here calls a model.
+// for "Title: value" lines ([Signature.Instructions]) or for a JSON object
+// ([Signature.JSONInstructions]), and turns the reply into typed values while it
+// streams ([Parser]). Nothing here calls a model.
 package signature
 
 import (

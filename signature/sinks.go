@@ -43,7 +43,7 @@ func (v *valueSink) close() {
 	if !s.Type.isJSON() && (!s.Type.isRange() || !strings.ContainsAny(first, "{[")) {
 		text = strings.TrimSpace(first) // what follows is a remark
 	}
-	value, err := v.parser.checker.text(s.Field, text, s.title)
+	value, err := v.parser.checker.text(s.Field, text, s.path)
 	if err != nil {
 		s.fail(err)
 		return
@@ -185,12 +185,12 @@ func (t *textSink) close() {
 		return
 	}
 	if s.Type != Code && endsThoughts(text) {
-		s.fail(fmt.Errorf("%s was begun while thinking: write the fields only afterwards", s.title))
+		s.fail(fmt.Errorf("%s was begun while thinking: write the fields only afterwards", s.path))
 	}
 	if rest := text[t.sent:]; rest != "" {
 		t.parser.send(Delta{Field: s.Field, Text: rest})
 	}
-	value, err := t.parser.checker.text(s.Field, text, s.title)
+	value, err := t.parser.checker.text(s.Field, text, s.path)
 	s.value = value
 	s.fail(err)
 }

@@ -14,8 +14,8 @@ const quotedItem = `"(?:[^"\\\n]|\\.)*"|“[^“”\n]*”|` + "`[^`\n]+`"
 var (
 	quotedItems = regexp.MustCompile(quotedItem)
 	quotedList  = regexp.MustCompile(`^(?:` + quotedItem + `)(?:,\s*(?:` + quotedItem + `))+\.?$`)
-	quotedOne   = regexp.MustCompile(`^(?:` + quotedItem + `)$`)
-	thousands   = regexp.MustCompile(`\d,\d{3}\b`)
+	// wrappedLine is the end of a line whose list goes on in the next.
+	wrappedLine = regexp.MustCompile(`,[ \t]*\n\s*`)
 	curlyQuoted = regexp.MustCompile(`^“[^“”]*”$`)
 	// dressedArray is an array in emphasis, or after words that lead up to it.
 	dressedArray = regexp.MustCompile(`(?s)^(?:[^\[{\n]*:\s+)?[*` + "`" + `]*(\[.*\])[*` + "`" + `]*\.?$`)
@@ -30,22 +30,30 @@ func (l *listSink) addUnmarked(text string) {
 			l.addJSON(item)
 		}
 	case (typ.isJSON() || typ.isRange()) && strings.HasPrefix(text, "{"):
-		l.addValues(text)
+		for _, values := range splitAtCommas(text) {
+			l.addValues(strings.TrimSpace(values))
+		}
 	case quotedList.MatchString(text):
 		for _, item := range quotedItems.FindAllString(text, -1) {
 			l.add(strings.Trim(item, "`"))
 		}
-	case typ == String && !strings.Contains(text, "\n") && strings.Contains(text, ", ") && !quotedOne.MatchString(text):
-		l.malformed() // "red, green" is two items, and "Paris, France" one
+	case typ.isText():
+		l.addTexts(wrappedLine.ReplaceAllString(withoutRemark(text), ", "))
 	default:
 		for line := range strings.Lines(withoutRemark(text)) {
-			if typ == Number && !strings.Contains(line, ", ") && thousands.MatchString(line) {
-				l.malformed()
-			}
-			for _, item := range l.split(line) {
-				l.add(item)
-			}
+			l.addCommaList(strings.TrimSpace(line))
 		}
+	}
+}
+
+// addTexts takes one line as a comma list. Of several lines, each is an item.
+func (l *listSink) addTexts(text string) {
+	if !strings.Contains(text, "\n") {
+		l.addCommaList(text)
+		return
+	}
+	for line := range strings.Lines(text) {
+		l.add(line)
 	}
 }
 
@@ -80,27 +88,8 @@ func (l *listSink) addValues(text string) {
 func withoutRemark(text string) string {
 	block, rest, found := strings.Cut(text, "\n\n")
 	isSentence := func(s string) bool { return strings.TrimRight(s, ".!?。") != s }
-	if found && strings.Contains(block, "\n") && !isSentence(block) && isSentence(rest) && !strings.Contains(rest, "\n") {
+	if found && strings.ContainsAny(block, ",\n") && !isSentence(block) && isSentence(rest) && !strings.Contains(rest, "\n") {
 		return block
 	}
 	return text
-}
-
-// split parts a line at its commas, for the types whose items are too short to
-// hold a pause. The commas of "1,200, 3,400" and "January 2, 2027" are kept.
-func (l *listSink) split(line string) []string {
-	switch l.slot.Type {
-	case Number:
-		if strings.Contains(line, ", ") {
-			return strings.Split(strings.TrimRight(line, ", \n"), ", ")
-		}
-	case Date:
-		if _, isOne := readTime(Date, bare(line)); isOne {
-			return []string{line}
-		}
-	case Boolean, Class:
-	default:
-		return []string{line}
-	}
-	return strings.Split(line, ",")
 }

@@ -1,0 +1,132 @@
+package outputschema
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/signature"
+	"github.com/freshet-run/freshet/tool"
+)
+
+// members builds the answer from the members of a reply's object, and emits
+// each part of it as soon as that part can no longer change.
+type members struct {
+	schema  tool.Tool
+	emit    func(signature.Delta)
+	notText map[string]bool // the members that the schema does not allow to be strings
+	seen    map[string]bool
+	done    [][]byte // each as "name":value
+	err     error
+
+	// These describe the member that is being read.
+	field    *signature.Field
+	isString bool
+	text     []byte // since its last item, if it is an array
+	items    [][]byte
+}
+
+// wholeMember is given in place of an item's index.
+const wholeMember = -1
+
+func newMembers(schema jsontext.Value, emit func(signature.Delta)) *members {
+	m := &members{schema: asTool(schema), emit: emit, notText: map[string]bool{}, seen: map[string]bool{}}
+	for _, f := range fieldsOf(schema) {
+		m.notText[f.Name] = f.Array || f.Type != signature.String && f.Type != signature.JSON
+	}
+	return m
+}
+
+func (m *members) Begin(name string, first byte) {
+	m.field = &signature.Field{Name: name, Array: first == '['}
+	m.isString, m.text, m.items = first == '"', m.text[:0], nil
+	if m.seen[name] {
+		m.fail("is written twice")
+	}
+	m.seen[name] = true
+}
+
+func (m *members) Write(text string) {
+	m.text = append(m.text, text...)
+	if m.streamsText() {
+		m.send(signature.Delta{Text: text})
+	}
+}
+
+func (m *members) streamsText() bool { return m.isString && !m.notText[m.field.Name] }
+
+func (m *members) EndItem() {
+	text := bytes.TrimSpace(m.text[1:]) // a bracket or a comma comes first
+	m.text = m.text[:0]
+	if len(text) == 0 {
+		return
+	}
+	item := m.convert(len(m.items), text)
+	m.items = append(m.items, item)
+	m.send(signature.Delta{Value: enclose("[", [][]byte{item}, "]")})
+}
+
+func (m *members) End() {
+	value, sent := jsontext.Value(m.text), false
+	switch {
+	case m.field.Array:
+		value, sent = enclose("[", m.items, "]"), len(m.items) > 0
+	case m.streamsText():
+		value, sent = jsonx.AppendString(nil, string(m.text)), len(m.text) > 0
+	case m.isString:
+		value = m.convert(wholeMember, jsonx.AppendString(nil, string(m.text)))
+	default:
+		value = m.convert(wholeMember, value)
+	}
+	if value == nil {
+		return
+	}
+	m.done = append(m.done, append(append(jsonx.AppendString(nil, m.field.Name), ':'), value...))
+	if !sent {
+		m.field.Array = value.Kind() == '['
+		m.send(signature.Delta{Value: value})
+	}
+}
+
+// convert returns a compact copy of a value, as the schema wants it. That of a
+// member is nil if it is a null that stands for no value.
+func (m *members) convert(item int, value jsontext.Value) jsontext.Value {
+	value = value.Clone()
+	if value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)) != nil {
+		m.fail("is not valid JSON")
+		return nil
+	}
+	return m.schema.ConvertMember(m.field.Name, item, value)
+}
+
+func (m *members) send(delta signature.Delta) {
+	if m.err == nil {
+		delta.Field = m.field
+		m.emit(delta)
+	}
+}
+
+func (m *members) fail(problem string) {
+	m.err = cmp.Or(m.err, fmt.Errorf("%.80s: %s", m.field.Name, problem))
+}
+
+// object returns the whole answer, if it is valid.
+func (m *members) object() (jsontext.Value, error) {
+	if m.err != nil {
+		return nil, m.err
+	}
+	out := enclose("{", m.done, "}")
+	if err := m.schema.CheckArguments(out); err != nil {
+		return nil, errors.New(strings.ReplaceAll(err.Error(), "arguments: ", "the object: "))
+	}
+	return out, nil
+}
+
+func enclose(open string, elements [][]byte, shut string) jsontext.Value {
+	return append(append([]byte(open), bytes.Join(elements, []byte(","))...), shut...)
+}

@@ -1,0 +1,84 @@
+package outputschema
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-run/freshet/internal/jsonobject"
+	"github.com/freshet-run/freshet/signature"
+)
+
+// A Parser reads one reply as a [signature.Parser] does. Each top-level member
+// is a field: a string streams piece by piece, an array item by item, and any
+// other value comes once.
+type Parser struct {
+	members *members
+	object  *jsonobject.Reader // nil until the object begins
+
+	preamble strings.Builder // the text before it, without thoughts that have ended
+	midLine  bool            // the preamble's last line is not blank
+	thinking bool
+}
+
+// NewParser returns a parser that calls emit from within Write and Close. The
+// schema must have passed [Check].
+func NewParser(schema jsontext.Value, emit func(signature.Delta)) *Parser {
+	return &Parser{members: newMembers(schema, emit)}
+}
+
+// Write takes the next piece of the reply. The object streams if it starts a
+// line. One amid a sentence is read by Close.
+func (p *Parser) Write(text string) {
+	for p.object == nil && text != "" {
+		if text[0] == '{' && !p.midLine && !p.thinking {
+			p.object = jsonobject.NewReader(p.members)
+		} else {
+			p.skip(text[0])
+			text = text[1:]
+		}
+	}
+	if p.object != nil {
+		p.object.Write(text)
+	}
+}
+
+// skip adds a byte to the preamble.
+func (p *Parser) skip(b byte) {
+	p.preamble.WriteByte(b)
+	endsWith := func(tag string) bool { return strings.HasSuffix(p.preamble.String(), tag) }
+	switch {
+	case b == '\n':
+		p.midLine = false
+	case b == ' ', b == '\t', b == '\r':
+	case endsWith("<think>"), endsWith("<thinking>"):
+		p.thinking = true
+	case endsWith("</think>"), endsWith("</thinking>"):
+		p.preamble.Reset()
+		p.thinking, p.midLine = false, false
+	default:
+		p.midLine = true
+	}
+}
+
+// Close ends the reply and returns the object. Its error is worded for the model.
+func (p *Parser) Close() (jsontext.Value, error) {
+	if p.object == nil {
+		_, rest, found := strings.Cut(p.preamble.String(), "{")
+		if !found || p.thinking {
+			return nil, errors.New("the reply has no JSON object")
+		}
+		p.object = jsonobject.NewReader(p.members)
+		p.object.Write("{" + rest)
+	}
+	if err := p.object.Err(); err != nil {
+		return nil, err
+	}
+	out, err := p.members.object()
+	if err != nil {
+		return nil, fmt.Errorf("the reply does not fit its JSON Schema: %w", err)
+	}
+	return out, nil
+}

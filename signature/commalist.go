@@ -1,0 +1,103 @@
+package signature
+
+import (
+	"regexp"
+	"strings"
+	"unicode/utf8"
+)
+
+const groupedNumber = `[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?`
+
+var (
+	// mayBeThousands matches numbers without spaces whose commas may part thousands:
+	// all of them are grouped, as in 1,250,2,500, or a group starts with a zero.
+	mayBeThousands = regexp.MustCompile(`^` + groupedNumber + `(?:,` + groupedNumber + `)*$|\d,0\d\d\b`)
+	threeDigits    = regexp.MustCompile(`^\d{3}\b`)
+	urlStart       = regexp.MustCompile(`^(?:\s|[<\["]?[a-zA-Z][\w+.-]*://)`)
+	conjunction    = regexp.MustCompile(`^\s+(?:and|or) `)
+)
+
+// maxDateParts is how many pieces commas can cut a date or a range into, as in
+// "January 2, 2027, 10:00 to January 3, 2027, 11:00".
+const maxDateParts = 5
+
+// addCommaList takes a line of items that commas separate.
+func (l *listSink) addCommaList(line string) {
+	isSpaced := strings.Contains(line, ", ")
+	if l.slot.Type == Number && !isSpaced && mayBeThousands.MatchString(bare(line)) {
+		l.malformed()
+		return
+	}
+	parts := splitAtCommas(line)
+	if last := len(parts) - 1; last > 0 {
+		parts[last] = strings.TrimRight(parts[last], ".。")
+		if last > 1 {
+			parts[last] = conjunction.ReplaceAllString(parts[last], " ")
+		}
+	}
+	for len(parts) > 0 {
+		n := l.partsOfItem(parts, isSpaced)
+		l.add(strings.Join(parts[:n], ","))
+		parts = parts[n:]
+	}
+}
+
+// partsOfItem returns how many of the parts make up the first item, which may
+// have commas of its own: "1,200", "January 2, 2027".
+func (l *listSink) partsOfItem(parts []string, isSpaced bool) int {
+	typ := l.slot.Type
+	if typ == Date || typ == DateTime || typ.isRange() {
+		for n := min(len(parts), maxDateParts); n > 1; n-- {
+			if _, ok := l.parser.checker.scalar(l.slot.Field, strings.TrimSpace(strings.Join(parts[:n], ","))); ok {
+				return n
+			}
+		}
+	}
+	n := 1
+	for n < len(parts) && continuesItem(typ, parts[n-1], parts[n], isSpaced) {
+		n++
+	}
+	return n
+}
+
+// continuesItem reports whether the comma between two parts is inside an item.
+func continuesItem(typ Type, before, after string, isSpaced bool) bool {
+	switch {
+	case after == "":
+		return false
+	case typ == Number:
+		return isSpaced && after[0] != ' '
+	case typ == URL:
+		return !urlStart.MatchString(after)
+	}
+	return typ.isText() && strings.TrimRight(before, "0123456789") != before && threeDigits.MatchString(after)
+}
+
+// splitAtCommas cuts text at each comma that is outside brackets and quotes.
+func splitAtCommas(text string) (parts []string) {
+	start, depth := 0, 0
+	var previous, closingQuote rune
+	escaped := false
+	for i, r := range text {
+		switch {
+		case escaped:
+			escaped = false
+		case r == closingQuote:
+			closingQuote = 0
+		case closingQuote != 0:
+			escaped = r == '\\'
+		case r == '“':
+			closingQuote = '”'
+		case r == '"' && (previous < '0' || previous > '9'): // after a digit it means inches
+			closingQuote = '"'
+		case strings.ContainsRune("([{", r):
+			depth++
+		case strings.ContainsRune(")]}", r):
+			depth = max(depth-1, 0)
+		case depth == 0 && strings.ContainsRune(",，、", r):
+			parts, start = append(parts, text[start:i]), i+utf8.RuneLen(r)
+		}
+		previous = r
+	}
+	return append(parts, text[start:])
+}
