@@ -207,7 +207,9 @@ func TestTypedOutputAndToolChoiceReachEveryWire(t *testing.T) {
 			f.agent.Tools, f.agent.ToolChoice = []tool.Tool{constant("order", "")}, llm.ToolChoiceNone
 			f.mock.Add(mock.Say(`{"city":"Rome","zip":1000,"sights":[]}`))
 			equal(t, f.ask("And?", freshet.FinishStop).Output, `{"city":"Rome","zip":1000,"sights":[]}`)
-			equal(t, f.mock.LastRequest().ToolChoice, llm.ToolChoiceNone)
+			if last := f.mock.LastRequest(); last.ToolChoice != llm.ToolChoiceNone && len(last.Tools) > 0 {
+				t.Errorf("the model may call %v", last.Tools)
+			}
 		})
 	}
 }

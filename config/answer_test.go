@@ -41,7 +41,7 @@ func TestMistakesInAnswerSettingsNameTheirLine(t *testing.T) {
 		"outputSchema: schema.json":                        "outputSchema: cannot be used: the schema must be a JSON object",
 		"outputSchema: {properties: {a: {type: text}}}":    "outputSchema: cannot be used: properties.a.type",
 		"outputSchema: {$ref: other.json}":                 "points outside the schema",
-		"toolChoice: calculater\n    tools: [calculator]":  `toolChoice: is "calculater", but must be one of [auto none required calculator]`,
+		"toolChoice: abacus\n    tools: [calculator]":      `toolChoice: is "abacus", but must be one of [auto none required calculator]`,
 		"toolChoice: Math Tutor\n    agents: [Math Tutor]": "must be one of [auto none required mathTutor]",
 		"extraBody: {model: other}":                        `extraBody: cannot set "model"`,
 		"extraBody: [1]":                                   "extraBody: must be a JSON object",
