@@ -106,7 +106,10 @@ func keyOf(vendor catalog.Vendor, getenv func(string) string) string {
 
 func (p providerPlan) model(name string) provider.Model {
 	facts := p.models[name]
-	p.options.ContextWindow, p.options.Price, p.options.TakesTemperature = facts.ContextWindow, (*llm.Price)(facts.Price), facts.Temperature
+	p.options.ContextWindow, p.options.TakesTemperature = facts.ContextWindow, facts.Temperature
+	if price := facts.Price; price != nil {
+		p.options.Price = &llm.Price{Input: price.Input, Output: price.Output, CacheRead: price.CacheRead, CacheWrite: price.CacheWrite}
+	}
 	return wires[p.wire](name, &p.options)
 }
 

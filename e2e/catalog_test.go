@@ -28,3 +28,9 @@ func TestDollarBudgetWithTheReadmesModel(t *testing.T) {
 		t.Errorf("got a cost of %v, want 0.003", got)
 	}
 }
+
+func TestLongPromptsCostMore(t *testing.T) {
+	if got := budgetedCost(t, "claude-haiku-5-5", llm.Usage{InputTokens: 150_000, OutputTokens: 1000}); math.Abs(got-0.0775) > 1e-9 {
+		t.Errorf("got a cost of %v, want 0.0775", got)
+	}
+}

@@ -1,6 +1,9 @@
 package llm
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // Usage counts the tokens of a model call.
 // Its JSON form is part of the stored format of a thread.
@@ -22,10 +25,21 @@ type Price struct {
 	// CacheRead and CacheWrite are the same as Input when zero.
 	CacheRead  float64 `json:"cacheRead,omitzero"`
 	CacheWrite float64 `json:"cacheWrite,omitzero"`
+	// Schedule, if set, prices each call in place of the rates above, which are
+	// then the usual ones for a short prompt.
+	Schedule Schedule `json:"-"`
 }
 
-// Cost returns what u costs, in US dollars.
+// A Schedule gives a price that depends on a call's time or its input's length.
+type Schedule interface {
+	PriceAt(at time.Time, inputTokens int) Price
+}
+
+// Cost returns what one call that used u costs now, in US dollars.
 func (p Price) Cost(u Usage) float64 {
+	if p.Schedule != nil {
+		p = p.Schedule.PriceAt(time.Now(), u.InputTokens)
+	}
 	uncached := u.InputTokens - u.CacheReadTokens - u.CacheWriteTokens
 	return (float64(uncached)*p.Input +
 		float64(u.CacheReadTokens)*cmp.Or(p.CacheRead, p.Input) +

@@ -62,6 +62,9 @@ func readModel(vendor, name string) (model Model, found bool) {
 	if len(prices) > 0 {
 		model.Price = new(prices[0].price)
 	}
+	if len(prices) > 1 {
+		model.Price.Schedule = &prices // a pointer keeps the price comparable
+	}
 	return model, found
 }
 
