@@ -38,7 +38,7 @@ func (b *builder) planMemberModel(m memberSpec) (modelPlan, error) {
 	p.options.APIKey = cmp.Or(key, p.options.APIKey)
 	if address != "" {
 		p.options.BaseURL, p.options.APIKey, p.addressless = address, key, false
-		if name == "openai" {
+		if name == "openai" || vendor.Name == "azure" {
 			p.wire = catalog.OpenAIChat
 		}
 		// Such an address is seldom the vendor's own. It gets neither the
