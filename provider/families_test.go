@@ -20,6 +20,7 @@ func TestRequestsFitTheFamily(t *testing.T) {
 		{mock.Mistral, llm.Request{Reasoning: "medium"}, []string{`"reasoning_effort":"medium"`, noNotices}},
 		{withModel(mock.Mistral, "mistral-large-2512"), llm.Request{Reasoning: "medium"}, []string{"!reasoning_effort", "does not reason"}},
 		{withModel(mock.Anthropic, "claude-haiku-5-5"), llm.Request{}, []string{`"type":"adaptive"`, `"display":"summarized"`, "drop_block"}},
+		{withModel(mock.Anthropic, "claude-haiku-5-5"), llm.Request{Reasoning: "none"}, []string{`"thinking":{"type":"disabled"}`, noNotices}},
 		{withModel(mock.OpenRouter, "anthropic/claude-sonnet-5.5"), llm.Request{Temperature: warm, Reasoning: "none"}, []string{`!"temperature"`, `"effort":"low"`}},
 		{withModel(mock.OpenRouter, "openai/gpt-6-luna"), llm.Request{Tools: weather, Reasoning: "high", MaxOutputTokens: 9}, []string{`"effort":"high"`, `"max_tokens":9`, noNotices}},
 	} {

@@ -134,10 +134,10 @@ func (r *request) thinkAdaptively(d *wire.Draft) {
 	switch {
 	case effort == llm.EffortNone:
 		r.Thinking.Type = "disabled"
-	case effort != "" || !slices.Contains(d.Facts.Efforts, llm.EffortNone):
+	case effort != "" || d.Facts.Thinking == "bound" || !slices.Contains(d.Facts.Efforts, llm.EffortNone):
 		r.Thinking, r.OutputConfig.Effort = thinking{Type: "adaptive", Display: "summarized"}, effort
 	}
-	if d.Facts.Thinking == "bound" {
+	if d.Facts.Thinking == "bound" && r.Thinking.Type == "adaptive" {
 		// History is trimmed and summarised, which unbinds the thoughts after
 		// the change. This has them dropped instead of the request refused.
 		r.Thinking.BlockBinding = dropUnbound
