@@ -47,8 +47,7 @@ func endFor(cause error) *thread.End {
 	case errors.Is(cause, context.DeadlineExceeded):
 		return endFor(&RunError{FinishTimeout, "the run timed out: a deadline of its caller's passed"})
 	}
-	failure, ok := errors.AsType[*llm.Error](cause)
-	return &thread.End{Reason: string(FinishError), Error: cause.Error(), Refused: ok && (failure.Refused || failure.Overflow)}
+	return &thread.End{Reason: string(FinishError), Error: cause.Error()}
 }
 
 // endingOf is why a loop stops after a turn without calls.

@@ -106,7 +106,7 @@ func TestBadCallsBecomeErrorsForTheModel(t *testing.T) {
 		"unknown":     {"wether", `{}`, []string{`no tool named "wether"`, "weather, fails"}},
 		"malformed":   {"weather", `{"City": "Par`, []string{"not a valid JSON object"}},
 		"not object":  {"weather", `["Paris"]`, []string{"not a valid JSON object"}},
-		"wrong type":  {"weather", `{"City": 7}`, []string{"invalid arguments", "City"}},
+		"wrong type":  {"weather", `{"City": [7]}`, []string{"invalid arguments", "City"}},
 		"missing key": {"weather", `{}`, []string{"invalid arguments", "City"}},
 	}
 	for name, test := range tests {
@@ -274,17 +274,6 @@ func TestCallIDsAreUniqueInAThread(t *testing.T) {
 	f.judge(events)
 }
 
-func TestRefusedRequestDoesNotPoisonTheThread(t *testing.T) {
-	f := newFixture(t, mock.Responses, mock.Say("Hello."), mock.Reply{Status: 400, Error: "against our policy"})
-	f.ask("Hi", freshet.FinishStop)
-	picture := user("u", "Look")
-	picture.Parts = append(picture.Parts, llm.Part{Type: llm.MediaPart, Media: &llm.Media{MIMEType: "image/png", Data: []byte("x")}})
-	contains(t, wait(t, f.start(freshet.Input{Messages: []llm.Message{picture}}), freshet.FinishError).Error, "against our policy")
-	equal(t, len(f.mock.LastRequest().Last().Media), 1)
-	equal(t, strings.TrimSpace(f.goesOn().Transcript()), "user: Hi\nassistant: Hello.\nuser: Are you there?")
-	equal(t, len(f.thread().Messages), 5)
-}
-
 func TestBadInput(t *testing.T) {
 	f := newFixture(t, mock.Chat)
 	for name, in := range map[string]freshet.Input{
@@ -323,11 +312,4 @@ func TestSlowListenerIsDroppedAndTheRunGoesOn(t *testing.T) {
 		}
 		equal(t, len(only(collect(t, run), agui.MessagesSnapshot)[0].Messages), 2)
 	})
-}
-
-func TestRefusedResultDoesNotPoisonTheThread(t *testing.T) {
-	f := newFixture(t, mock.Anthropic, mock.Call("search", `{}`), mock.Reply{Status: 400, Error: "Content Exists Risk"})
-	f.agent.Tools = []tool.Tool{constant("search", "forbidden words")}
-	f.ask("News?", freshet.FinishError)
-	lacks(t, f.goesOn().Transcript(), "forbidden")
 }

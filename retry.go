@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// maxOverflows is how often one step compacts because the provider found
-	// the request too long. Each time leaves about a third.
-	maxOverflows = 4
+	// maxOverflows is how often one step shrinks its history because the provider
+	// may have found the request too long. Each time leaves about a third.
+	maxOverflows = 6
 	// fallbackPatience is the longest Retry-After that is obeyed while there
 	// is another model to try.
 	fallbackPatience = 30 * time.Second
@@ -22,15 +22,16 @@ const (
 
 // A retryPolicy decides what follows the failed attempts of one step.
 type retryPolicy struct {
-	inv                             *invocation
-	retries, overflows, corrections int // on the current model
-	attempts                        int
-	backoff                         *backoff.ExponentialBackOff
+	inv                  *invocation
+	retries, corrections int     // on the current model
+	inquiry              inquiry // likewise
+	attempts             int
+	backoff              *backoff.ExponentialBackOff
 }
 
 // next returns how long to wait before another attempt, moving the run on to
 // its next model if this one is no use.
-func (p *retryPolicy) next(err error) (wait time.Duration, again bool) {
+func (p *retryPolicy) next(a *attempt, err error) (wait time.Duration, again bool) {
 	inv := p.inv
 	if inv.work.Err() != nil {
 		return 0, false
@@ -45,9 +46,18 @@ func (p *retryPolicy) next(err error) (wait time.Duration, again bool) {
 		p.corrections++
 		return 0, true
 	case !errors.As(err, &failure):
-	case failure.Overflow && p.overflows < maxOverflows && inv.canShrink():
-		p.overflows++
-		return 0, true
+	case failure.Overflow || failure.TokenLimit > 0 && a.estimate > failure.TokenLimit:
+		if p.inquiry.omitOffenders(inv, a, failure) {
+			return 0, true
+		}
+		if r := a.recall; r.overflows < maxOverflows && r.smallerRoom() > 0 {
+			r.overflows, r.ceiling = r.overflows+1, r.smallerRoom()
+			return 0, true
+		}
+	case !failure.Retryable && (failure.Refused || failure.Unexplained):
+		if p.inquiry.omitOffenders(inv, a, failure) {
+			return 0, true
+		}
 	case failure.Retryable && p.retries < maxRetries:
 		if p.retries++; p.retries == 1 {
 			p.backoff = &backoff.ExponentialBackOff{InitialInterval: 500 * time.Millisecond, Multiplier: 2, MaxInterval: 30 * time.Second, RandomizationFactor: 0.25}
@@ -59,9 +69,12 @@ func (p *retryPolicy) next(err error) (wait time.Duration, again bool) {
 		}
 	}
 	if hasFallback {
-		inv.model, p.retries, p.overflows, p.corrections = inv.model+1, 0, 0, 0
+		inv.model, inv.trialRoom = inv.model+1, 0
+		p.retries, p.corrections, p.inquiry = 0, 0, inquiry{}
+		return 0, true
 	}
-	return 0, hasFallback
+	// Another model would be sent the whole conversation, so trying less comes last.
+	return 0, failure != nil && (failure.Refused || failure.Unexplained) && p.inquiry.tryLess(inv, a)
 }
 
 // explain adds to a model's last error what the user cannot see from it.

@@ -66,9 +66,11 @@ func (inv *invocation) discard(d *draft, nextID string) error {
 }
 
 // withdraw takes back what was streamed of a turn but is not part of it as
-// stored: calls that were cut off, and fields that came before a call.
-func (inv *invocation) withdraw(d *draft, turn *thread.Turn) error {
-	if len(d.calls) == len(turn.Message.Calls()) && (turn.Output != nil || len(d.fields)+len(d.values) == 0) {
+// stored: calls that were cut off, fields that came before a call, and arguments
+// that have since been converted.
+func (inv *invocation) withdraw(d *draft, turn *thread.Turn, converted bool) error {
+	whole := len(d.calls) == len(turn.Message.Calls()) && (turn.Output != nil || len(d.fields)+len(d.values) == 0)
+	if whole && !converted {
 		return nil
 	}
 	streamed := d.item()
@@ -82,6 +84,9 @@ func (inv *invocation) withdraw(d *draft, turn *thread.Turn) error {
 		return err
 	}
 	return inv.run.sendSnapshot(func() {}, func(messages []agui.Message) []*agui.Event {
+		if whole {
+			return []*agui.Event{snapshotEvent(messages)}
+		}
 		return []*agui.Event{inv.discardEvent(value), snapshotEvent(messages)}
 	})
 }

@@ -25,11 +25,11 @@ const (
 // summarise folds messages into a summary of about room tokens, reading them
 // in pieces that fit the budget. A failure that may pass is returned as the
 // attempt's own. One that would recur on every turn costs the summary instead.
-func (inv *invocation) summarise(a *attempt, summary string, messages []llm.Message, room, budget int) (string, error) {
-	pieces := thread.SplitText(describe(messages), max((budget/2)>>a.overflows, 100))
+func (inv *invocation) summarise(a *attempt, summary string, messages []llm.Message, room int) (string, error) {
+	pieces := thread.SplitText(describe(messages), max((a.recall.budget/2)>>a.recall.overflows, 100))
 	if len(pieces) > maxSummaryCalls {
 		pieces = pieces[len(pieces)-maxSummaryCalls:]
-		inv.announce("the oldest part of the history was too long to summarise, and was left out")
+		a.recall.notices = append(a.recall.notices, "the oldest part of the history was too long to summarise, and was left out")
 	}
 	for _, piece := range pieces {
 		if err := inv.checkBudget(); err != nil {
@@ -39,16 +39,13 @@ func (inv *invocation) summarise(a *attempt, summary string, messages []llm.Mess
 			piece = "Earlier summary:\n" + summary + "\n\nWhat followed:\n" + piece
 		}
 		request := &llm.Request{System: fmt.Sprintf(summaryPrompt, min(max(room/2, 20), 1000)), Messages: []llm.Message{llm.Text(llm.User, piece)}}
-		response, err := inv.stream(a.model, request, &draft{}, func(llm.Delta) {})
-		var failure *llm.Error
-		if err != nil && (!errors.As(err, &failure) || !failure.Refused) {
-			a.response.Usage = response.Usage
+		response, err := inv.askUnseen(a.model, request)
+		if failure, ok := errors.AsType[*llm.Error](err); err != nil && (!ok || !failure.Refused) {
 			return "", err
 		}
-		inv.add(thread.Record{Spend: &thread.Spend{Origin: a.model.Info().Origin, Usage: a.model.Info().Priced(response.Usage), Free: err != nil}})
 		text := strings.TrimSpace(llm.Message{Parts: response.Parts}.Text())
 		if err != nil || text == "" || response.Finish == llm.FinishContentFilter {
-			inv.announce("the model would not summarise a part of the history, which was left out")
+			a.recall.notices = append(a.recall.notices, "the model would not summarise a part of the history, which was left out")
 			continue
 		}
 		fitted := thread.Context{Summary: text}
@@ -56,6 +53,14 @@ func (inv *invocation) summarise(a *attempt, summary string, messages []llm.Mess
 		summary = fitted.Summary
 	}
 	return summary, nil
+}
+
+// askUnseen makes a model call that is no turn of the conversation, and stages its usage.
+func (inv *invocation) askUnseen(model llm.Model, request *llm.Request) (llm.Response, error) {
+	response, err := inv.stream(model, request, &draft{}, func(llm.Delta) {})
+	usage := model.Info().Priced(response.Usage)
+	inv.add(thread.Record{Spend: &thread.Spend{Origin: model.Info().Origin, Usage: usage, Free: err != nil && usage == nil}})
+	return response, err
 }
 
 // describe writes messages as prose. Nothing in it looks like a call, since

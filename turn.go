@@ -3,6 +3,7 @@ package freshet
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -18,7 +19,7 @@ import (
 type attempt struct {
 	id         string // of the message that it writes
 	model      llm.Model
-	overflows  int           // how often the step's request has been too long
+	recall     *recall
 	correction []llm.Message // of the last attempt, if that did not fit the signature
 
 	estimate int // of the request's tokens
@@ -32,7 +33,8 @@ type attempt struct {
 func (inv *invocation) callModel() (err error) {
 	inv.scope.beginStep("step-" + strconv.Itoa(inv.steps()+1))
 	policy := retryPolicy{inv: inv}
-	for a := (&attempt{id: newID(), model: inv.currentModel()}); a != nil; {
+	model := inv.currentModel()
+	for a := (&attempt{id: newID(), model: model, recall: inv.newRecall(model)}); a != nil; {
 		if err = inv.try(a); err == nil {
 			return inv.keep(a, a.response.Finish)
 		}
@@ -50,12 +52,16 @@ func (inv *invocation) after(a *attempt, err error, policy *retryPolicy) (*attem
 		inv.add(a.spend(false))
 		return nil, err
 	}
-	wait, again := policy.next(err)
+	failed := inv.model
+	wait, again := policy.next(a, err)
 	if !again {
 		return nil, errors.Join(inv.keep(a, ""), policy.explain(err))
 	}
 
-	next := &attempt{id: newID(), model: inv.currentModel(), overflows: policy.overflows, correction: a.correction}
+	next := &attempt{id: newID(), model: inv.currentModel(), recall: a.recall, correction: a.correction}
+	if inv.model != failed {
+		next.recall = inv.newRecall(next.model)
+	}
 	if invalid, ok := errors.AsType[*invalidReply](err); ok {
 		next.correction = invalid.correction()
 	}
@@ -113,7 +119,7 @@ func (inv *invocation) keep(a *attempt, finish llm.Finish) error {
 
 	// Calls take the ids that they were streamed under. They count only if
 	// the turn ended cleanly: a cut-off call can look complete.
-	calls := 0
+	calls, converted := 0, false
 	if finish == llm.FinishToolCalls || finish == llm.FinishStop {
 		for i, part := range message.Parts {
 			if part.Type == llm.CallPart {
@@ -121,7 +127,9 @@ func (inv *invocation) keep(a *attempt, finish llm.Finish) error {
 				if id != part.Call.ID {
 					message.Parts[i].ProviderID = part.Call.ID
 				}
-				message.Parts[i].Call = &llm.ToolCall{ID: id, Name: part.Call.Name, Arguments: part.Call.Arguments}
+				arguments := inv.convertArguments(*part.Call)
+				message.Parts[i].Call = &llm.ToolCall{ID: id, Name: part.Call.Name, Arguments: arguments}
+				converted = converted || arguments != part.Call.Arguments
 				calls++
 			}
 		}
@@ -132,7 +140,13 @@ func (inv *invocation) keep(a *attempt, finish llm.Finish) error {
 		message.Parts = slices.DeleteFunc(message.Parts, func(p llm.Part) bool { return p.Type == llm.CallPart })
 	}
 
-	turn := &thread.Turn{Message: message, Finish: finish, Usage: a.usage(), Estimate: a.estimate, Notices: inv.announce(a.response.Notices...)}
+	turn := &thread.Turn{Message: message, Finish: finish, Usage: a.usage(), Estimate: a.estimate, Window: a.recall.learntWindow}
+	notices := append(inv.leftOut(a.recall), a.response.Notices...)
+	if window := a.recall.cutWindow(a.estimate, turn.Usage); window > 0 {
+		turn.Window = window
+		notices = append(notices, fmt.Sprintf("the server counted %d tokens in a request of about %d, so it has cut the request to its context window; "+
+			"start it with a larger window, or send less", turn.Usage.InputTokens, a.estimate))
+	}
 	if turn.Typed = streamed.Turn.Typed; calls == 0 {
 		// Without a whole output, it keeps the text fields as far as they got.
 		turn.Output, turn.TextFields = streamed.Turn.Output, streamed.Turn.TextFields
@@ -143,9 +157,22 @@ func (inv *invocation) keep(a *attempt, finish llm.Finish) error {
 	if finish == "" && len(a.draft.calls) == 0 && len(message.Parts) == 0 {
 		inv.add(a.spend(false))
 	} else {
+		turn.Notices = inv.announce(notices...)
+		inv.add(a.recall.records()...)
 		inv.add(thread.Record{Turn: turn})
 	}
-	return inv.withdraw(a.draft, turn)
+	return inv.withdraw(a.draft, turn, converted)
+}
+
+// convertArguments returns a call's arguments with any value of the wrong JSON type
+// converted, so that the log, an approver and the tool all see the same.
+func (inv *invocation) convertArguments(call llm.ToolCall) string {
+	if t := findTool(inv.tools, call.Name); t != nil && !inv.agent.ManualTools {
+		if converted, changed := t.ConvertArguments(jsontext.Value(call.Arguments)); changed {
+			return string(converted)
+		}
+	}
+	return call.Arguments
 }
 
 func (a *attempt) spend(retried bool) thread.Record {

@@ -14,11 +14,18 @@ type Error struct {
 	Retryable  bool
 	RetryAfter time.Duration
 
-	// Overflow says that the request did not fit the model's context window.
+	// Overflow says that the request did not fit the model's context window, or
+	// the whole of a limit on tokens per minute.
 	Overflow bool
-	// Refused says that the provider objected to what the request held, as
-	// opposed to its key, its model or the state of the account.
+	// TokenLimit is a limit on tokens per minute that the provider named without
+	// saying how many the request has. A larger request is an overflow.
+	TokenLimit int
+
+	// Refused says that the provider's content policy objected to the request.
 	Refused bool
+	// Unexplained says that the provider gave a reason that is not recognised. The
+	// size or the content of the request may be the cause, or may not.
+	Unexplained bool
 }
 
 func (e *Error) Error() string { return e.Message }

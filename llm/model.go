@@ -33,8 +33,18 @@ type Info struct {
 	Origin
 	ContextWindow int // in tokens
 	Price         *Price
+	// Local says that the server is the user's own. Such a server may cut a long
+	// request to its window without saying so.
+	Local bool
 	// Schemas says when the model can be held to [Request.OutputSchema].
 	Schemas SchemaSupport
+}
+
+// A WindowReporter is a [Model] whose context window depends on how its server
+// was started.
+type WindowReporter interface {
+	// Window asks the server for the window, in tokens. Zero means unknown.
+	Window(ctx context.Context) int
 }
 
 // SchemaSupport says when a provider enforces a schema on its model's answer.

@@ -13,13 +13,18 @@ import (
 
 func TestErrorsAreClassified(t *testing.T) {
 	var (
-		final    = llm.Error{}
-		refused  = llm.Error{Refused: true}
-		retry    = llm.Error{Retryable: true}
-		overflow = llm.Error{Overflow: true}
+		final        = llm.Error{}
+		refused      = llm.Error{Refused: true}
+		unknown      = llm.Error{Unexplained: true}
+		retryUnknown = llm.Error{Retryable: true, Unexplained: true}
+		retry        = llm.Error{Retryable: true}
+		overflow     = llm.Error{Overflow: true}
 	)
 	report := func(code, message string) string {
 		return `{"error":{"code":"` + code + `","message":"` + message + `"}}`
+	}
+	quota := func(id, value string) string {
+		return `{"error":{"code":429,"message":"You exceeded your current quota","details":[{"violations":[{"quotaId":"` + id + `","quotaValue":"` + value + `"}]}]}}`
 	}
 	for _, tc := range []struct {
 		status int
@@ -36,39 +41,53 @@ func TestErrorsAreClassified(t *testing.T) {
 		{408, "", "", retry, "HTTP 408"},
 		{409, "", "busy", retry, "busy"},
 		{502, "", "<html><title>Bad gateway</title><body>...", retry, "a web page: Bad gateway"},
-		{500, "X-Should-Retry: false", "", final, "500"},
-		{400, "X-Should-Retry: true", "", retry, "400"},
+		{500, "X-Should-Retry: false", "", unknown, "500"},
+		{400, "X-Should-Retry: true", "", retryUnknown, "400"},
 		{401, "", report("invalid_api_key", "Incorrect key "+mock.Key), final, "Incorrect key [redacted] (check the provider's apiKey)"},
 		{401, "", report("", strings.Repeat("x", 790)+mock.Key), final, "!mock-sec"},
 		{400, "", `{"error":{"code":400,"message":"Bad","details":[{"reason":"API_KEY_INVALID"}]}}`, final, "apiKey"},
-		{403, "", `{"error":"no\u001b[2J\nway"}`, final, "no [2J way"},
+		{403, "", `{"error":"no\u001b[2J\nway"}`, unknown, "no [2J way"},
 		{404, "", report("model_not_found", "The model does not exist"), final, "the model is unknown, retired"},
 		{400, "", report("model_decommissioned", "Gone"), final, "the model is unknown, retired"},
 		{404, "", "404 page not found", final, "ends in the API's version"},
 		{404, "", "Cannot POST /models/m:stream", final, "speaks the wire"},
 		{307, "Location: http://elsewhere.invalid/", "", final, "redirects are not followed"},
-		{422, "", `{"detail":[{"loc":["body","store"],"msg":"Extra inputs"}]}`, refused, "Extra inputs: [body store]"},
-		{400, "", `{"object":"error","message":"Bad role","code":null}`, refused, "Bad role"},
+		{422, "", `{"detail":[{"loc":["body","store"],"msg":"Extra inputs"}]}`, unknown, "Extra inputs: [body store]"},
+		{400, "", `{"object":"error","message":"Bad role","code":null}`, unknown, "Bad role"},
 		{400, "", report("tool_use_failed", "Failed to call a function"), retry, "Failed to call"},
 		{500, "", `{"error":{"code":500,"message":"tools param requires --jinja flag"}}`, final, "start llama-server with --jinja"},
-		{500, "", `{"error":{"code":500,"message":"Jinja Exception: no"}}`, final, "Jinja"},
+		{500, "", `{"error":{"code":500,"message":"Jinja Exception: no"}}`, unknown, "Jinja"},
 		{500, "", `{"error":{"code":500,"message":"Context size has been exceeded."}}`, overflow, "maxContextTokens"},
 		{400, "", `{"error":{"type":"exceed_context_size_error","message":"x"}}`, overflow, ""},
 		{400, "", `{"error":"prompt too long"}`, overflow, ""},
 		{400, "", `{"error":{"message":"Provider returned error","metadata":{"raw":"{\"error\":{\"message\":\"prompt is too long\"}}"}}}`, overflow, "error: prompt is too long"},
 		{413, "", `{"error":{"type":"request_too_large"}}`, overflow, ""},
-		{413, "", report("rate_limit_exceeded", "Too large on tokens per minute"), retry, ""},
+		{413, "", report("rate_limit_exceeded", "Too large on tokens per minute"), retryUnknown, ""},
+		{400, "", `{"error":"The number of tokens to keep from the initial prompt is greater than the context length. Try a shorter input"}`, overflow, ""},
+		{413, "", report("rate_limit_exceeded", "Request too large for model `m` on tokens per minute (TPM): Limit 6000, Requested 9130, please reduce your message size"), overflow, "no wait"},
+		{429, "", report("rate_limit_exceeded", "Request too large for m in organization o on tokens per min (TPM): Limit 30000, Requested 31538."), overflow, "no wait"},
+		{429, "", report("rate_limit_exceeded", "Rate limit reached on tokens per min (TPM): Limit 30000, Used 14567, Requested 24754."), retry, ""},
+		{429, "", report("rate_limit_error", "This request would exceed the rate limit for your organization of 20,000 input tokens per minute."), llm.Error{Retryable: true, TokenLimit: 20000}, ""},
+		{429, "", quota("GenerateContentInputTokensPerModelPerMinute-FreeTier", "250000"), llm.Error{Retryable: true, TokenLimit: 250000}, ""},
+		{429, "", quota("GenerateRequestsPerMinutePerProjectPerModel-FreeTier", "10"), retry, ""},
+		{429, "", quota("GenerateRequestsPerDayPerProjectPerModel-FreeTier", "20"), final, "does not come back soon"},
+		{429, "", report("rate_limit_exceeded", "Rate limit reached on tokens per day (TPD): Limit 100000, Used 99000, Requested 2000."), final, "does not come back soon"},
+		{429, "", report("429", "Rate limit exceeded: free-models-per-day"), final, "does not come back soon"},
+		{400, "", report("invalid_request_error", "You have reached your specified API usage limits. You will regain access on 2027-02-01."), final, "spending limit"},
+		{429, "", report("429", "Your project has exceeded its monthly spending cap."), final, "spending limit"},
+		{400, "", report("content_filter", "The response was filtered due to the prompt triggering a policy"), refused, ""},
+		{404, "", report("404", "No endpoints found that support image input"), unknown, ""},
 
-		{200, "", report("invalid_parameter_error", "Not while thinking"), final, "Not while thinking"},
+		{200, "", report("invalid_parameter_error", "Not while thinking"), unknown, "Not while thinking"},
 		{200, "", `{"code":401,"msg":"Who are you"}`, final, "apiKey"},
 		{200, "", "<!DOCTYPE html>\n<title>Sign in</title>", final, "check the provider's baseURL"},
 		{200, "", `{"status":"ok"}`, final, "check the provider's baseURL"},
 		{200, "", "", retry, "cut off"},
 		{200, "", events(report("context_length_exceeded", "Too much")), overflow, ""},
 		{200, "", events(report("insufficient_quota", "No funds")), final, ""},
-		{200, "", events(`{"error":{"code":400,"message":"Bad"}}`), refused, "Bad"},
-		{200, "", events(`{"error":"Worker died"}`), retry, "Worker died"},
-		{200, "", "event: error\ndata: upstream gone\n\n", retry, "upstream gone"},
+		{200, "", events(`{"error":{"code":400,"message":"Bad"}}`), unknown, "Bad"},
+		{200, "", events(`{"error":"Worker died"}`), retryUnknown, "Worker died"},
+		{200, "", "event: error\ndata: upstream gone\n\n", retryUnknown, "upstream gone"},
 	} {
 		for _, target := range mock.Wires {
 			target.Vendor = "gateway"

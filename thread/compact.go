@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"sort"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/freshet-run/freshet/llm"
@@ -54,7 +55,7 @@ func (c *Context) Tokens(groups ...[]llm.Message) int {
 				case llm.CallPart:
 					n += callTokens + TextTokens(part.Call.Name) + TextTokens(part.Call.Arguments)
 				case llm.MediaPart:
-					n += mediaTokens
+					n += c.mediaTokens(part.Media)
 				default:
 					n += TextTokens(part.Text)
 				}
@@ -62,6 +63,48 @@ func (c *Context) Tokens(groups ...[]llm.Message) int {
 		}
 	}
 	return n
+}
+
+func (c *Context) mediaTokens(media *llm.Media) int { return mediaTokens + c.surcharge[media] }
+
+// ChargeDocuments shares the tokens by which a turn's request exceeded its estimate
+// among the documents that were in it. Their size tells little of what they take,
+// while images take about the same each. It returns how many tokens it has shared.
+func (c *Context) ChargeDocuments(turn *Turn) int {
+	var documents []*llm.Media
+	excess := turn.Usage.InputTokens - turn.Estimate
+	for _, group := range c.groups() {
+		for _, m := range group {
+			if m.ID == turn.Message.ID && excess > 0 {
+				for _, document := range documents {
+					put(&c.surcharge, document, excess/len(documents))
+				}
+				return c.Surcharge()
+			}
+			for _, part := range c.shown(m).Parts {
+				if part.Type == llm.MediaPart && !strings.HasPrefix(part.Media.MIMEType, "image/") {
+					documents = append(documents, part.Media)
+				}
+			}
+		}
+	}
+	return 0
+}
+
+// Surcharge returns how much of the context's size comes from [Context.ChargeDocuments].
+func (c *Context) Surcharge() int {
+	if c.surcharge == nil {
+		return 0
+	}
+	total := 0
+	for _, m := range slices.Concat(c.groups()...) {
+		for _, part := range c.shown(m).Parts {
+			if part.Type == llm.MediaPart {
+				total += c.surcharge[part.Media]
+			}
+		}
+	}
+	return total
 }
 
 // SummaryTokens estimates the tokens that the summary takes.
@@ -76,9 +119,9 @@ func (c *Context) SummaryTokens() int {
 // that it dropped and how many it shortened. Request is never touched.
 //
 // It frees about half the room, so that the start of the context stays the
-// same, and cached by the provider, for many turns to come. Old results are
-// shortened first, then the oldest groups go, and the last step, which the
-// model has yet to read, gets all that is left.
+// same, and cached by the provider, for many turns to come. Large groups are
+// shortened first, then old results, and only then do the oldest groups go. The
+// last step, which the model has yet to read, gets all that is left.
 func (c *Context) Compact(room int) (dropped []llm.Message, shortened int) {
 	if c.limits == nil {
 		c.limits = map[string]int{}
@@ -88,9 +131,11 @@ func (c *Context) Compact(room int) (dropped []llm.Message, shortened int) {
 	if len(c.Steps) > 0 {
 		older, last = older[:len(older)-1], c.Steps[len(c.Steps)-1]
 	}
-	lastSize, size := c.Tokens(last), c.Tokens(older...)
+	lastSize := c.Tokens(last)
 	target := max(room/2-lastSize, room/4)
 
+	shortened = c.shortenLargest(older, target, min(room/4, target*3/4))
+	size := c.Tokens(older...)
 	for _, m := range slices.Concat(older...) {
 		if size > target && m.Role == llm.Tool {
 			saved := c.shorten(oldResultBytes, m)
@@ -104,6 +149,7 @@ func (c *Context) Compact(room int) (dropped []llm.Message, shortened int) {
 		}
 		size -= c.Tokens(group)
 		dropped = append(dropped, group...)
+		c.dropped += len(group)
 		if len(c.Past) > 0 {
 			c.Past = c.Past[1:]
 		} else {
@@ -111,30 +157,57 @@ func (c *Context) Compact(room int) (dropped []llm.Message, shortened int) {
 		}
 	}
 	if size+lastSize > room && last != nil {
-		shortened += c.fit(last, room-size)
+		shortened += c.fit(last, room-size, 0)
 	}
 	return dropped, shortened
 }
 
-// fit gives the messages of a step the largest common limit with which they
-// take at most room tokens, and returns how many that shortens.
-func (c *Context) fit(step []llm.Message, room int) (shortened int) {
-	trial := Context{limits: map[string]int{}}
-	tooLarge := sort.Search(4*max(room, 0), func(limit int) bool {
-		for _, m := range step {
-			trial.limits[m.ID] = limit
+// shortenLargest cuts the largest groups down to one size, so that all of them
+// together take target tokens. It cuts none below least tokens, and returns how
+// many messages it has shortened.
+func (c *Context) shortenLargest(groups [][]llm.Message, target, least int) (shortened int) {
+	sizes := make([]int, len(groups))
+	for i, group := range groups {
+		sizes[i] = c.Tokens(group)
+	}
+	tooLarge := sort.Search(target+1, func(most int) bool {
+		total := 0
+		for _, size := range sizes {
+			total += min(size, most)
 		}
-		return trial.Tokens(step) > room
+		return total > target
 	})
-	for _, m := range step {
-		shortened += min(c.shorten(max(tooLarge-1, 0), m), 1)
+	most := max(tooLarge-1, least)
+	for i, group := range groups {
+		if sizes[i] > most {
+			shortened += c.fit(group, most, oldResultBytes)
+		}
+	}
+	return shortened
+}
+
+// fit gives the messages of a group the largest common limit with which they take
+// at most room tokens, but at least leastBytes. It returns how many that shortens.
+func (c *Context) fit(group []llm.Message, room, leastBytes int) (shortened int) {
+	trial := Context{limits: map[string]int{}, surcharge: c.surcharge}
+	tooLarge := sort.Search(4*max(room, 0), func(limit int) bool {
+		for _, m := range group {
+			trial.limits[m.ID] = limit
+			if earlier, ok := c.limits[m.ID]; ok {
+				trial.limits[m.ID] = min(limit, earlier)
+			}
+		}
+		return trial.Tokens(group) > room
+	})
+	for _, m := range group {
+		shortened += min(c.shorten(max(tooLarge-1, leastBytes), m), 1)
 	}
 	return shortened
 }
 
 // shorten limits m if that saves tokens, and returns how many.
 func (c *Context) shorten(limit int, m llm.Message) int {
-	trial := Context{limits: map[string]int{m.ID: limit}}
+	trial := Context{limits: map[string]int{m.ID: limit}, surcharge: c.surcharge}
 	saved := c.Tokens([]llm.Message{m}) - trial.Tokens([]llm.Message{m})
 	if saved <= 0 {
 		return 0

@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,7 +23,14 @@ type Context struct {
 	Request []llm.Message
 	Steps   [][]llm.Message
 
-	limits map[string]int // by message id
+	limits  map[string]int // by message id
+	dropped int            // how many messages are no longer there
+	// uncounted says that dropped lacks those that format 1 left out.
+	uncounted bool
+	omitted   []omitted
+	files     map[string][]string // the names of the text files in each message, by its id
+	tools     map[string]string   // the tool of each call, by its id, once a notice has needed one
+	surcharge map[*llm.Media]int  // tokens that a document is known to take beyond the estimate
 }
 
 // Context returns what the last checkpoint keeps and all that came after it.
@@ -32,16 +40,6 @@ func (c *Conversation) Context() Context {
 	request, lastRun := 0, (*Run)(nil)
 	take := func(i int) {
 		m, run := c.Messages[i], c.sources[i].run
-		// What a provider refused once it would refuse for ever, so the likely
-		// causes stay out: attachments up to then, and whatever was new in it.
-		if c.refused != nil && run.Seq <= c.refused.Seq {
-			if m = withoutMedia(m); run.End.Refused && c.wasPassedOver(i) {
-				return
-			}
-			if run.End.Refused && c.isLastResult(i) {
-				m.Parts = []llm.Part{{Text: "[The call was made, but its result was left out.]"}}
-			}
-		}
 		if m.Role == llm.User && (run != lastRun || messages[len(messages)-1].Role != llm.User) {
 			request = len(messages)
 		}
@@ -51,6 +49,7 @@ func (c *Conversation) Context() Context {
 	if n := len(c.checkpoints); n > 0 {
 		checkpoint := c.checkpoints[n-1]
 		context.Summary, context.limits, after = checkpoint.Summary, maps.Clone(checkpoint.Limits), checkpoint.messages
+		context.dropped, context.uncounted = *cmp.Or(checkpoint.Dropped, new(0)), checkpoint.Dropped == nil
 		for _, id := range checkpoint.Keep {
 			if i, ok := c.index[id]; ok {
 				take(i)
@@ -69,41 +68,6 @@ func (c *Conversation) Context() Context {
 	return context
 }
 
-// wasPassedOver reports whether message i is a user's that nothing answered
-// before a later run brought another.
-func (c *Conversation) wasPassedOver(i int) bool {
-	for j := i; j < len(c.Messages) && c.Messages[j].Role == llm.User; j++ {
-		if c.sources[j].run != c.sources[i].run {
-			return true
-		}
-	}
-	return false
-}
-
-// isLastResult reports whether only results follow message i in its run, it
-// being one.
-func (c *Conversation) isLastResult(i int) bool {
-	for j := i; j < len(c.Messages) && c.sources[j].run == c.sources[i].run; j++ {
-		if c.Messages[j].Role != llm.Tool {
-			return false
-		}
-	}
-	return true
-}
-
-func withoutMedia(m llm.Message) llm.Message {
-	if !slices.ContainsFunc(m.Parts, func(p llm.Part) bool { return p.Type == llm.MediaPart }) {
-		return m
-	}
-	m.Parts = slices.Clone(m.Parts)
-	for i, part := range m.Parts {
-		if part.Type == llm.MediaPart {
-			m.Parts[i] = llm.Part{Text: "[An attachment was left out.]"}
-		}
-	}
-	return m
-}
-
 // groups cuts messages before each one with the given role.
 func groups(messages []llm.Message, opener llm.Role) [][]llm.Message {
 	all := make([][]llm.Message, 0, (len(messages)+1)/2)
@@ -116,10 +80,29 @@ func groups(messages []llm.Message, opener llm.Role) [][]llm.Message {
 	return all
 }
 
+// Clone returns a copy that can be compacted without changing c.
+func (c *Context) Clone() *Context {
+	clone := *c
+	clone.limits = maps.Clone(c.limits)
+	return &clone
+}
+
+// groups returns all of the context's messages, in order.
+func (c *Context) groups() [][]llm.Message {
+	return slices.Concat(c.Past, [][]llm.Message{c.Request}, c.Steps)
+}
+
+// Drop counts messages that the caller has taken out of the context for good.
+func (c *Context) Drop(groups [][]llm.Message) {
+	for _, group := range groups {
+		c.dropped += len(group)
+	}
+}
+
 // Messages returns the context as a request that every provider accepts: see
 // [llm.Request.Messages].
 func (c *Context) Messages() []llm.Message {
-	all := slices.Concat(slices.Concat(c.Past, [][]llm.Message{c.Request}, c.Steps)...)
+	all := slices.Concat(c.groups()...)
 	if len(c.limits) > 0 {
 		for i, m := range all {
 			all[i] = c.shown(m)
@@ -138,7 +121,10 @@ const summaryIntro = "Summary of the earlier part of this conversation:\n"
 // Checkpoint returns the record that makes c the thread's context.
 func (c *Context) Checkpoint() *Checkpoint {
 	checkpoint := &Checkpoint{Summary: c.Summary, Limits: map[string]int{}}
-	for _, group := range slices.Concat(c.Past, [][]llm.Message{c.Request}, c.Steps) {
+	if !c.uncounted {
+		checkpoint.Dropped = new(c.dropped)
+	}
+	for _, group := range c.groups() {
 		for _, m := range group {
 			checkpoint.Keep = append(checkpoint.Keep, m.ID)
 			if limit, ok := c.limits[m.ID]; ok {
@@ -159,8 +145,12 @@ func (c *Context) shown(m llm.Message) llm.Message {
 	m.Parts = slices.Clone(m.Parts)
 	for i, part := range m.Parts {
 		switch {
-		case part.Type == llm.TextPart:
+		case part.Type == llm.TextPart && m.Role == llm.Tool:
 			m.Parts[i].Text = Cut(part.Text, limit)
+		case part.Type == llm.TextPart:
+			m.Parts[i].Text = cutMiddle(part.Text, limit)
+		case part.Type == llm.MediaPart && 4*c.mediaTokens(part.Media) > limit:
+			m.Parts[i] = llm.Part{Text: "[Left out to make room: " + describeMedia(part.Media) + ".]"}
 		case part.Type == llm.CallPart && len(part.Call.Arguments) > max(limit, len(cutArguments)):
 			m.Parts[i].Call = &llm.ToolCall{ID: part.Call.ID, Name: part.Call.Name, Arguments: cutArguments}
 		}
@@ -170,14 +160,31 @@ func (c *Context) shown(m llm.Message) llm.Message {
 
 const cutArguments = `{"note":"too long to repeat here"}`
 
+// noteBytes is the room for the note that stands for what was cut from a text.
+const noteBytes = 48
+
+const cutNoteEnd = " more bytes were cut.]"
+
 // Cut shortens text to about limit bytes, and says so at its end.
 func Cut(text string, limit int) string {
-	const noteBytes = 48
 	if len(text) <= max(limit, noteBytes) {
 		return text
 	}
 	kept := prefix(text, max(limit-noteBytes, 0))
-	return fmt.Sprintf("%s\n[Truncated: %d more bytes were cut.]", kept, len(text)-len(kept))
+	return fmt.Sprintf("%s\n[Truncated: %d%s", kept, len(text)-len(kept), cutNoteEnd)
+}
+
+// cutMiddle is [Cut], but keeps the end of the text too. People put their question
+// after a long paste as often as before it.
+func cutMiddle(text string, limit int) string {
+	if len(text) <= max(limit, noteBytes) {
+		return text
+	}
+	end := len(text) - max(limit-noteBytes, 0)/4
+	for end < len(text) && !utf8.RuneStart(text[end]) {
+		end++
+	}
+	return Cut(text[:end], limit-len(text[end:])-1) + "\n" + text[end:]
 }
 
 // prefix returns at most n bytes of text, ending between characters.

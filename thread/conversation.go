@@ -17,12 +17,13 @@ type Conversation struct {
 	Last  *Turn
 	// Measured is the latest turn whose request the provider counted.
 	Measured *Turn
+	// Omissions are the parts of messages that some model refuses.
+	Omissions []Omission
 
 	run         *Run     // of its latest record
 	sources     []source // for each message
 	index       map[string]int
 	checkpoints []checkpointAt
-	refused     *Run // the latest run that the provider refused
 	deferred    []llm.Message
 	started     map[string]*Call
 	decided     map[string]*Decision
@@ -116,8 +117,8 @@ func (c *Conversation) apply(run *Run, r Record) {
 		c.checkpoints = append(c.checkpoints, checkpointAt{r.Checkpoint, len(c.Messages)})
 	case r.Rewind != nil:
 		c.rewind(r.Rewind.After)
-	case r.End != nil && r.End.Refused:
-		c.refused = run
+	case r.Omission != nil:
+		c.Omissions = append(c.Omissions, *r.Omission)
 	}
 	if c.deferred != nil && len(c.OpenCalls()) == 0 {
 		c.add(source{run: run}, c.deferred...)
@@ -125,9 +126,9 @@ func (c *Conversation) apply(run *Run, r Record) {
 	}
 }
 
-func put[V any](m *map[string]V, key string, value V) {
+func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
-		*m = map[string]V{}
+		*m = map[K]V{}
 	}
 	(*m)[key] = value
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // FormatVersion is the version of the entries that this release writes.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // A batch is what one [Entry] holds: the records of one append.
 type batch struct {
@@ -48,6 +48,7 @@ type Record struct {
 	Leave      *Leave        `json:"leave,omitzero"`
 	State      *State        `json:"state,omitzero"`
 	Checkpoint *Checkpoint   `json:"checkpoint,omitzero"`
+	Omission   *Omission     `json:"omission,omitzero"`
 	Lease      *Lease        `json:"lease,omitzero"`
 	Detached   *bool         `json:"detached,omitzero"` // the last client left, or one came back
 	End        *End          `json:"end,omitzero"`
@@ -114,8 +115,11 @@ type Turn struct {
 	Finish  llm.Finish  `json:"finish,omitzero"` // empty for what a failed run had so far
 	Usage   *llm.Usage  `json:"usage,omitzero"`
 	// Estimate is Freshet's count of the request's tokens, to compare with Usage.
-	Estimate int      `json:"estimate,omitzero"`
-	Notices  []string `json:"notices,omitempty"`
+	Estimate int `json:"estimate,omitzero"`
+	// Window is the context window to which the server was seen to cut a request,
+	// in this turn or an earlier one.
+	Window  int      `json:"window,omitzero"`
+	Notices []string `json:"notices,omitempty"`
 
 	// Typed says that the agent has a signature, so that callers see Output
 	// rather than the text. TextFields names the fields that streamed as text.
@@ -191,6 +195,9 @@ type Checkpoint struct {
 	// to which some of them are cut.
 	Keep   []string       `json:"keep"`
 	Limits map[string]int `json:"limits,omitempty"`
+	// Dropped counts the messages that this checkpoint and those before it have
+	// left out. It is nil in a thread that format 1 compacted, which kept no count.
+	Dropped *int `json:"dropped,omitzero"`
 
 	// The log fills these in, except for a sub-agent.
 	State jsontext.Value `json:"state,omitzero"`
@@ -199,13 +206,21 @@ type Checkpoint struct {
 	User  string         `json:"user,omitzero"`
 }
 
+// An Omission says that a model refuses one part of a message, which its later
+// requests therefore leave out.
+type Omission struct {
+	Origin    llm.Origin `json:"origin"`
+	MessageID string     `json:"message"`
+	// Attachment is the place of an attachment among the message's parts, from 1.
+	// Zero stands for the message's text.
+	Attachment int    `json:"attachment,omitzero"`
+	Reason     string `json:"reason"` // the provider's error
+}
+
 // An End closes a run.
 type End struct {
 	Reason string `json:"reason"`
 	Error  string `json:"error,omitzero"`
-	// Refused says that the provider would not take the conversation, so
-	// later requests leave out what may have caused that.
-	Refused bool `json:"refused,omitzero"`
 
 	// What the thread waits for: calls that the caller runs, and approvals.
 	Pending    []llm.ToolCall   `json:"pending,omitempty"`

@@ -23,11 +23,20 @@ var (
 		"prompt is too long", "prompt too long", "input is too long", "input token count", "range of input length",
 		"maximum context length", "maximum prompt length", "maximum model length", "available context size",
 		"exceeds the context", "exceed context limit", "context window exceed", "reduce the length of the messages",
+		"greater than the context length", "context length of only", "context the overflows",
 	}
 	rateSigns  = []string{"rate_limit", "rate limit", "tokens per minute"}
 	quotaSigns = []string{
 		"insufficient_quota", "insufficient balance", "insufficient credits", "credit balance is too low",
 		"billing_hard_limit", "billing_not_active", "billing_error", "arrearage", "exceeded_current_quota",
+		"usage limit", "usage_limit", "spend limit", "spending limit", "spend cap", "spending cap", "budget has been exceeded",
+		"budget_exceeded", "key limit exceeded",
+	}
+	// These limits last for hours or days, so no run can wait for them to pass.
+	periodSigns = []string{"per day", "per-day", "perday", "per_day", "daily", "per month", "monthly", "weekly"}
+	policySigns = []string{
+		"content_filter", "content_policy", "content management policy", "data_inspection_failed", "invalid_prompt",
+		"content exists risk", "requires moderation",
 	}
 	keySigns = []string{
 		"api_key_invalid", "invalid_api_key", "authentication_error", "api key not valid", "incorrect api key",
@@ -41,10 +50,7 @@ var (
 	// llama.cpp answers these with a 500, though they will never pass.
 	lastingSigns = []string{"jinja", "not supported", "unsupported", "must alternate", "failed to parse messages", "failed to parse tools"}
 	// In a stream there is no status to tell a fault of the request from a passing one.
-	requestSigns = []string{
-		"invalid_request", "invalid_prompt", "invalid_argument", "invalid_parameter", "permission", "not_found",
-		"content_filter", "content_policy", "data_inspection_failed",
-	}
+	requestSigns = []string{"invalid_request", "invalid_argument", "invalid_parameter", "permission", "not_found"}
 )
 
 // classify turns a failure into what the caller can do about it.
@@ -58,6 +64,7 @@ func (m *model) classify(f *failure) error {
 	}
 	status := cmp.Or(f.status, f.innerCode)
 	rateLimited := status == http.StatusTooManyRequests || f.mentions(rateSigns...)
+	limit, requested := f.tokenLimit()
 	var fix string
 	switch {
 	case status/100 == 3:
@@ -66,9 +73,18 @@ func (m *model) classify(f *failure) error {
 		fix = "add credit to the account, or raise its spending limit"
 	case status == http.StatusUnauthorized || f.mentions(keySigns...):
 		fix = "check " + m.keyHint
+	case rateLimited && f.mentions(periodSigns...) && limit == 0:
+		fix = "this quota does not come back soon; wait for it, raise it, or set a fallback model"
+	case rateLimited && limit > 0 && requested > limit:
+		verdict.Overflow = true
+		fix = "no wait makes room for so many tokens; lower maxContextTokens or maxOutputTokens, or raise the limit"
 	case !rateLimited && (status == http.StatusRequestEntityTooLarge || f.mentions(overflowSigns...)):
 		verdict.Overflow = true
 		fix = "shorten the input, or lower maxContextTokens"
+	case status < 500 && !rateLimited && f.mentions(policySigns...):
+		verdict.Refused = true
+	case status == http.StatusNotFound && f.mentions("support image input", "support input"): // as OpenRouter refuses an attachment
+		verdict.Unexplained = true
 	case status < 500 && f.mentions(modelSigns...) && f.mentions("model", "deployment"), isGone(status) && f.mentions("model") && !f.mentions("cannot post", "requested url"):
 		fix = "the model is unknown, retired or closed to this key; " + m.modelHint()
 	case isGone(status):
@@ -81,22 +97,25 @@ func (m *model) classify(f *failure) error {
 		fix = "start llama-server with --jinja to use tools"
 	case f.mentions("/v1/responses"):
 		fix = "set the provider's wire to openai-responses"
-	case rateLimited || f.mentions(slipSigns...):
+	case rateLimited:
+		verdict.Retryable = true
+		if requested == 0 {
+			verdict.TokenLimit, verdict.Unexplained = limit, limit == 0 && f.mentions("token", "too large", "too long")
+		}
+	case f.mentions(slipSigns...):
 		verdict.Retryable = true
 	case status == 0:
-		verdict.Retryable = !f.mentions(requestSigns...)
+		verdict.Retryable, verdict.Unexplained = !f.mentions(requestSigns...), true
 	case status == http.StatusInternalServerError:
-		verdict.Retryable = !f.mentions(lastingSigns...)
+		verdict.Retryable, verdict.Unexplained = !f.mentions(lastingSigns...), true
+	case status == http.StatusRequestTimeout || status == http.StatusConflict || status > 500 && status != http.StatusNotImplemented:
+		verdict.Retryable = true
 	default:
-		verdict.Retryable = status == http.StatusRequestTimeout || status == http.StatusConflict ||
-			status >= 500 && status != http.StatusNotImplemented
+		verdict.Unexplained = status < 500
 	}
 	if advice := f.header.Get("X-Should-Retry"); fix == "" && (advice == "true" || advice == "false") {
 		verdict.Retryable = advice == "true"
 	}
-
-	verdict.Refused = fix == "" && !verdict.Retryable &&
-		(status == http.StatusBadRequest || status == http.StatusUnsupportedMediaType || status == http.StatusUnprocessableEntity)
 
 	message := "the provider reported an error"
 	if f.status != 0 {

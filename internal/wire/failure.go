@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -22,9 +23,10 @@ type failure struct {
 	status int // of the HTTP response, if that was a refusal
 	header http.Header
 
-	codes      []string // the report's types, codes and reasons
-	innerCode  int      // the HTTP status that the report itself names
-	retryDelay time.Duration
+	codes       []string // the report's types, codes and reasons
+	innerCode   int      // the HTTP status that the report itself names
+	retryDelay  time.Duration
+	quotaTokens int // Google's limit on input tokens per minute, if that was broken
 
 	isJSON, isHTML bool
 	explained      bool // message comes from a field for messages
@@ -79,7 +81,7 @@ func (f *failure) read(report any) string {
 		}
 	case map[string]any:
 		f.readCodes(report)
-		for _, name := range []string{"message", "msg", "error", "errors", "detail", "details", "metadata", "raw"} {
+		for _, name := range []string{"message", "msg", "error", "errors", "detail", "details", "violations", "metadata", "raw"} {
 			add(report[name])
 		}
 		if place, ok := report["loc"].([]any); ok { // the field that failed validation
@@ -90,7 +92,7 @@ func (f *failure) read(report any) string {
 }
 
 func (f *failure) readCodes(report map[string]any) {
-	for _, name := range []string{"type", "code", "status", "status_code", "reason", "param"} {
+	for _, name := range []string{"type", "code", "status", "status_code", "reason", "param", "quotaId"} {
 		switch value := report[name].(type) {
 		case string, float64:
 			code := fmt.Sprint(value)
@@ -100,18 +102,45 @@ func (f *failure) readCodes(report map[string]any) {
 			f.codes = append(f.codes, code)
 		}
 	}
+	if strings.Contains(fmt.Sprint(report["quotaId"]), "InputTokens") {
+		f.quotaTokens, _ = strconv.Atoi(fmt.Sprint(report["quotaValue"])) // none, if unreadable
+	}
 	if delay, ok := report["retryDelay"].(string); ok {
 		f.retryDelay, _ = time.ParseDuration(delay) // none, if unreadable
 	}
 }
 
+func (f *failure) text() string { return strings.ToLower(f.message + " " + strings.Join(f.codes, " ")) }
+
 // mentions reports whether the report holds any of these lower-case signs.
 func (f *failure) mentions(signs ...string) bool {
-	text := strings.ToLower(f.message + " " + strings.Join(f.codes, " "))
+	text := f.text()
 	for _, sign := range signs {
 		if strings.Contains(text, sign) {
 			return true
 		}
 	}
 	return false
+}
+
+var (
+	perMinute = regexp.MustCompile(`tokens? per min|tpm|tokens\w*perminute`)
+	// These match "Limit 6000", "limit: 250000" and "20,000 input tokens per minute".
+	namedLimit     = regexp.MustCompile(`limit:? (?:of )?(\d[\d,]*)|(\d[\d,]*) (?:input )?tokens per min`)
+	namedRequested = regexp.MustCompile(`requested:? ~?(\d[\d,]*)`)
+)
+
+// tokenLimit returns the limit on tokens per minute that the report names, and how
+// many tokens it says were requested. Either is zero if it is not named.
+func (f *failure) tokenLimit() (limit, requested int) {
+	text := f.text()
+	if !perMinute.MatchString(text) || strings.Contains(text, "perday") {
+		return 0, 0
+	}
+	number := func(pattern *regexp.Regexp) int {
+		groups := append(pattern.FindStringSubmatch(text), "")
+		n, _ := strconv.Atoi(strings.ReplaceAll(strings.Join(groups[1:], ""), ",", "")) // no match gives zero
+		return n
+	}
+	return cmp.Or(f.quotaTokens, number(namedLimit)), number(namedRequested)
 }

@@ -45,6 +45,7 @@ type model struct {
 	stall  time.Duration
 	endpoint
 	unusable error
+	window   reportedWindow
 }
 
 // New returns a model that speaks format. It opens nothing.
@@ -82,7 +83,7 @@ func lookupFacts(origin llm.Origin, opts *provider.Options) catalog.Model {
 }
 
 func (m *model) Info() llm.Info {
-	return llm.Info{Origin: m.origin, ContextWindow: m.facts.ContextWindow, Price: m.facts.Price, Schemas: m.schemaSupport()}
+	return llm.Info{Origin: m.origin, ContextWindow: m.facts.ContextWindow, Price: m.facts.Price, Local: m.isLocal(), Schemas: m.schemaSupport()}
 }
 
 func (m *model) Check() error { return m.unusable }
