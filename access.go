@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
 )
@@ -32,8 +32,10 @@ func (in *Input) owner() string { return cmp.Or(in.Owner, in.User["id"]) }
 // end users. The runtime itself hides nothing: package server does.
 type Hidden struct {
 	// Tools are those that are hidden now, or were in any run of the thread.
-	// [Hidden.Has] also knows those that a source added.
 	Tools []string
+	// Shown is set once the thread has had a source of hidden tools, which may add more
+	// in the middle of a run. All tools are then hidden except these.
+	Shown []string
 	// Calls are the ids of such tools' calls that a run may answer although an
 	// earlier one made them.
 	Calls []string
@@ -41,20 +43,28 @@ type Hidden struct {
 
 // Has reports whether the named tool is hidden.
 func (h Hidden) Has(name string) bool {
-	return strings.HasSuffix(name, tool.HiddenSuffix) || slices.Contains(h.Tools, name)
+	return slices.Contains(h.Tools, name) || h.Shown != nil && !slices.Contains(h.Shown, name)
 }
 
-// hiddenIn returns what a thread hides once agent, which may be nil, has run on it.
-func hiddenIn(log *thread.Log, agent *Agent) (hidden Hidden) {
+// hiddenIn returns what a thread hides once agent, which may be nil, has run on it
+// with the given tools of its caller's.
+func hiddenIn(log *thread.Log, agent *Agent, declared []agui.Tool) Hidden {
 	last := cmp.Or(log.Run(), &thread.Run{})
-	hidden.Tools = slices.Clip(last.Hidden)
+	hidden, tools := Hidden{Tools: slices.Clip(last.Hidden), Shown: slices.Clip(last.Shown)}, callerTools(declared)
 	if agent != nil {
 		for _, member := range agent.Crew() {
-			for _, t := range member.Tools {
-				if t.Hidden && !slices.Contains(hidden.Tools, t.Name) {
-					hidden.Tools = append(hidden.Tools, t.Name)
-				}
-			}
+			tools = slices.Concat(tools, member.Tools, member.allTools())
+		}
+	}
+	if hidden.Shown == nil && slices.ContainsFunc(tools, func(t tool.Tool) bool { return t.Hidden && t.Source != nil }) {
+		hidden.Shown = []string{}
+	}
+	for _, t := range tools {
+		switch {
+		case t.Hidden && !slices.Contains(hidden.Tools, t.Name):
+			hidden.Tools = append(hidden.Tools, t.Name)
+		case !t.Hidden && hidden.Shown != nil && !slices.Contains(hidden.Shown, t.Name):
+			hidden.Shown = append(hidden.Shown, t.Name)
 		}
 	}
 	if last.End == nil {

@@ -95,11 +95,6 @@ type answerParser interface {
 	Close() (jsontext.Value, error)
 }
 
-// readFields is [Agent.readAnswer] for a step that offers the agent's own tools.
-func (a *Agent) readFields(try *attempt) (closeFields func() error) {
-	return a.readAnswer(try, try.model.Info().Schemas.Enforces(len(a.Tools)+len(a.Agents)))
-}
-
 // readAnswer makes the attempt of a typed agent stream its fields. enforced says
 // whether its request has an output schema. Once a reply without calls has ended,
 // closeFields sets the attempt's output or says why it has none.

@@ -343,3 +343,15 @@ func TestEveryoneSeesConvertedArguments(t *testing.T) {
 	equal(t, string(result.IntermediateSteps[0].ToolArgs), want)
 	contains(t, f.mock.LastRequest().Transcript(), want)
 }
+
+func TestToolsGoInThePromptWhereTheTemplateDropsThem(t *testing.T) {
+	const call = `<tool_call>{"name": "order", "arguments": {"id":7}}</tool_call>`
+	f := newFixture(t, mock.LlamaCpp, mock.Say(call), mock.Say("It has shipped."))
+	f.mock.Descriptions = map[string]string{"/props": `{"chat_template_caps":{"supports_tools":false}}`}
+	f.agent.Tools = []tool.Tool{constant("order", "shipped")}
+	equal(t, f.ask("Where is order 7?", freshet.FinishStop).ToolsExecuted, 1)
+	last := f.mock.LastRequest()
+	equal(t, len(last.Tools), 0)
+	contains(t, last.System, `"name":"order"`)
+	contains(t, last.Transcript(), "assistant: "+call, "user: The tool returned: shipped")
+}

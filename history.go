@@ -19,7 +19,8 @@ type change struct {
 	decisions []thread.Record
 	// held is the caller's own copy of the conversation, if it sent one that
 	// does not count and so may have drifted.
-	held []llm.Message
+	held    []llm.Message
+	notices []string // of what was left out
 	// repeat says that the input brings nothing that the thread lacks.
 	repeat bool
 }
@@ -33,7 +34,11 @@ func reconcile(ctx context.Context, log *thread.Log, agent *Agent, in *Input) (c
 	incoming := slices.DeleteFunc(withIDs(in.Messages), func(m llm.Message) bool {
 		return slices.ContainsFunc(interrupts, func(i agui.Interrupt) bool { return i.ToolCallID == m.CallID })
 	})
+	brought := len(incoming)
 	incoming = agent.withoutRefusedInputs(log, incoming)
+	if len(incoming) < brought {
+		c.notices = []string{"an earlier message was left out, because it is not a valid input of the agent's"}
+	}
 	switch {
 	case len(incoming) == 0 && !log.Exists():
 		c.messages = withIDs(in.Earlier)
@@ -44,7 +49,7 @@ func reconcile(ctx context.Context, log *thread.Log, agent *Agent, in *Input) (c
 		if err := log.ReadAll(ctx); err != nil {
 			return c, err
 		}
-		c = followClient(log, asStored(log, incoming))
+		c.followClient(log, asStored(log, incoming))
 	default:
 		// Without an assistant message the client is sending only what is new.
 		if slices.ContainsFunc(incoming, hasRole(llm.Assistant)) {
@@ -127,13 +132,13 @@ func newFromClient(log *thread.Log, incoming []llm.Message) []llm.Message {
 
 // followClient keeps the thread as far as the client agrees with it, and takes
 // the rest from the client.
-func followClient(log *thread.Log, incoming []llm.Message) change {
+func (c *change) followClient(log *thread.Log, incoming []llm.Message) {
 	kept, rest := agreement(log, incoming)
 	rest = slices.DeleteFunc(slices.Clone(rest), func(m llm.Message) bool {
 		i, ok := log.Index(m.ID)
 		return ok && i < kept || !ok && kept == len(log.Messages) && knows(log, m)
 	})
-	c := change{messages: rest}
+	c.messages = rest
 	if kept < len(log.Messages) {
 		c.rewind = &thread.Rewind{}
 		if kept > 0 {
@@ -145,7 +150,6 @@ func followClient(log *thread.Log, incoming []llm.Message) change {
 		// unless that answer is being written now.
 		c.repeat = log.Status() == thread.Running || c.rewind == nil && incoming[len(incoming)-1].Role == llm.Assistant
 	}
-	return c
 }
 
 // agreement returns how many stored messages a client's copy agrees with, and

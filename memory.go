@@ -236,7 +236,7 @@ func (inv *invocation) leftOut(r *recall) []string {
 	case memory.Window > 0 && (len(r.outside) > 0 || memory.Type == MemorySummary):
 		why = fmt.Sprintf("memory.window is %d", memory.Window)
 	}
-	return append(r.sent.Notices(r.outside, why), r.notices...)
+	return slices.Concat(inv.run.state.Notices, r.sent.Notices(r.outside, why), r.notices)
 }
 
 // cutWindow returns the window to which a local server has cut a request, judging

@@ -30,7 +30,7 @@ type Run struct {
 }
 
 func (r *runner) handle() *Run {
-	return &Run{ThreadID: r.key.id, ID: r.state.RunID, Agent: r.state.Agent, Hidden: Hidden{r.state.Hidden, r.state.HiddenCalls}, seq: r.state.Seq, rt: r.rt, key: r.key, runner: r}
+	return &Run{ThreadID: r.key.id, ID: r.state.RunID, Agent: r.state.Agent, Hidden: Hidden{r.state.Hidden, r.state.Shown, r.state.HiddenCalls}, seq: r.state.Seq, rt: r.rt, key: r.key, runner: r}
 }
 
 // existing returns a handle on a run in a log, or nil for nil.
@@ -38,7 +38,7 @@ func (rt *Runtime) existing(key threadKey, log *thread.Log, run *thread.Run) *Ru
 	if run == nil {
 		return nil
 	}
-	handle := &Run{ThreadID: key.id, ID: run.RunID, Agent: run.Agent, Hidden: hiddenIn(log, rt.agentOf(log.Run())), seq: run.Seq, rt: rt, key: key}
+	handle := &Run{ThreadID: key.id, ID: run.RunID, Agent: run.Agent, Hidden: hiddenIn(log, rt.agentOf(log.Run()), nil), seq: run.Seq, rt: rt, key: key}
 	handle.Hidden.Calls = append(handle.Hidden.Calls, run.HiddenCalls...)
 	handle.runner = handle.live()
 	return handle

@@ -176,7 +176,7 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 	if err != nil {
 		return nil, err
 	}
-	hidden := hiddenIn(log, agent)
+	hidden := hiddenIn(log, agent, in.Tools)
 	start := &thread.Start{
 		RunID:       in.RunID,
 		Agent:       agent.Name,
@@ -189,6 +189,8 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 		Transient:   in.Transient,
 		Owner:       in.Owner,
 		Hidden:      hidden.Tools,
+		Shown:       hidden.Shown,
+		Notices:     change.notices,
 		HiddenCalls: hidden.Calls,
 		User:        in.User,
 		Tools:       in.Tools,

@@ -48,7 +48,7 @@ func (t *Threads) Get(ctx context.Context, id string) (*Thread, error) {
 		return nil, err
 	}
 	whole := &Thread{ID: id, Title: log.Title, Status: log.Status(), Messages: transcript.ToAGUI(log.Transcript()), State: state, Runs: []*Result{}}
-	whole.Hidden = hiddenIn(log, t.rt.agentOf(log.Run()))
+	whole.Hidden = hiddenIn(log, t.rt.agentOf(log.Run()), nil)
 	for _, run := range log.Runs {
 		whole.Runs = append(whole.Runs, t.rt.existing(threadKey{t.store, id}, log, run).result(ctx, run))
 	}

@@ -94,7 +94,7 @@ func (inv *invocation) try(a *attempt) error {
 	if err != nil {
 		return err
 	}
-	closeFields := inv.agent.readFields(a)
+	closeFields := inv.agent.readAnswer(a, request.OutputSchema != nil)
 	a.response, err = inv.stream(a.model, request, a.draft, inv.scope.open(a.draft))
 	inv.scope.update(func() {
 		if err == nil && a.draft.isEmpty() {

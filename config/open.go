@@ -125,6 +125,12 @@ func (s *Setup) connect(ctx context.Context, crew map[*freshet.Agent]agentPlan) 
 		}
 		agent.Tools = mcptool.Merge(append(taken, agent.Tools...), servers...)[len(taken):]
 	}
+	// Only now are all the tools known that a toolChoice may name.
+	for agent, plan := range crew {
+		if err := agent.Validate(); err != nil {
+			return plan.node.place(err)
+		}
+	}
 	return nil
 }
 

@@ -29,6 +29,11 @@ tools:
     parameters: {type: object, properties: {city: {type: string}}, required: [city]}
     function: "return 'It is 4 degrees in ' + args.city"
 agents:
+  triage:
+    model: llamacpp/%[2]s
+    signature: 'complaint:string -> reply:string, urgency:class "low, high", tags:string[]'
+    maxOutputTokens: 400
+  brief: {model: llamacpp/%[2]s, temperature: 0, maxOutputTokens: 30}
   plain: {model: llamacpp/%[2]s, temperature: 0, maxOutputTokens: 1000}
   tools: {model: llamacpp/%[2]s, temperature: 0, maxOutputTokens: 1000, tools: [weather]}
 `, baseURL, cmp.Or(os.Getenv("FRESHET_LIVE_MODEL"), "local")))
@@ -57,20 +62,84 @@ agents:
 		}
 	})
 	t.Run("tool", func(t *testing.T) {
-		// Two earlier turns show even a tiny model how to call the tool.
-		const shown = `{"role":"user","content":"What is the weather in %[1]s?"},
-			{"role":"assistant","tool_calls":[{"id":"%[1]s","function":{"name":"weather","arguments":"{\"city\":\"%[1]s\"}"}}]},
-			{"role":"tool","tool_call_id":"%[1]s","content":"It is %[2]d degrees in %[1]s"},
-			{"role":"assistant","content":"It is %[2]d degrees in %[1]s."}`
-		p.write("shown.json", `{"messages":[`+fmt.Sprintf(shown, "Rome", 21)+","+fmt.Sprintf(shown, "Paris", 15)+`]}`)
-		p.ok("threads", "import", "--thread", "weather", "shown.json")
-		result := decode[freshet.Result](t, p.ok("run", "--agent", "tools", "--thread", "weather", "--format", "json", "What is the weather in Oslo?"))
-		if result.ToolsExecuted == 0 {
-			t.Skipf("the model called no tool, and said: %s", result.Output)
+		for _, city := range []string{"Oslo", "Lisbon", "Nairobi"} {
+			result := decode[freshet.Result](t, p.ok("run", "--agent", "tools", "--format", "json", "What is the weather in "+city+"?"))
+			t.Logf("%d calls: %s", result.ToolsExecuted, result.Output)
+			contains(t, result.Output, "4 degrees")
 		}
-		t.Logf("%+v: %s", result.IntermediateSteps[len(result.IntermediateSteps)-1].ToolStep, result.Output)
-		contains(t, result.Output, "4 degrees")
 	})
+	t.Run("typed", func(t *testing.T) {
+		server, valid, retries := p.serve(), 0, 0
+		for _, complaint := range complaints {
+			events := parseEvents(t, server.call(200, "POST", "/v1/agents/triage/runs", fmt.Sprintf(`{"input":{"complaint":%q}}`, complaint), "Accept", "text/event-stream"))
+			result := decode[freshet.Result](t, string(events[len(events)-2].Value))
+			retries += result.RetryCount
+			if !result.Success {
+				t.Logf("%s: %s", complaint, result.Error)
+				continue
+			}
+			output := decode[struct{ Reply, Urgency string }](t, result.Output)
+			pieces := lastText(events)
+			if len(pieces) > 1 && strings.Join(pieces, "") == output.Reply && (output.Urgency == "low" || output.Urgency == "high") {
+				valid++
+			}
+			t.Logf("%d pieces: %s", len(pieces), result.Output)
+		}
+		t.Logf("%d of %d valid and streamed, with %d retries", valid, len(complaints), retries)
+		if valid < len(complaints)-1 {
+			t.Fail()
+		}
+	})
+	t.Run("long thread", func(t *testing.T) {
+		ask := func(prompt string) freshet.Result {
+			return decode[freshet.Result](t, p.ok("run", "--agent", "brief", "--thread", "long", "--format", "json", prompt))
+		}
+		// Eight turns of about 800 tokens each are half as much again as the window holds.
+		for i := range 8 {
+			result := ask(fmt.Sprintf("Here is day %d of the complaints. Just say thanks.\n%s", i+1, strings.Repeat(strings.Join(complaints, "\n")+"\n", 3)))
+			t.Logf("turn %d: %d input tokens, %d retries, %q", i+1, result.Usage.InputTokens, result.RetryCount, result.Notices)
+		}
+		ask("My name is Ada. Just say hello.")
+		result := ask("What is my name?")
+		contains(t, result.Output, "Ada")
+		contains(t, strings.Join(result.Notices, "\n"), "oldest messages")
+	})
+}
+
+var complaints = []string{
+	"I was charged twice for my order.",
+	"My parcel arrived crushed and the lamp is broken.",
+	"The app crashes whenever I open my basket.",
+	"I returned the shoes a month ago and have no refund.",
+	"Your courier left my package out in the rain.",
+	"The discount code SPRING20 does not work.",
+	"I cannot log in after resetting my password.",
+	"The jacket is blue, but I ordered the red one.",
+	"Someone else has used my card on your site!",
+	"Please stop sending me newsletters every day.",
+	"The kettle started smoking the first time I used it.",
+	"My invoice shows the wrong VAT number.",
+	"I waited 45 minutes on hold, and then you hung up.",
+	"Two of the six glasses were missing from the box.",
+	"The manual is in German, and I only read English.",
+	"You renewed my subscription after I cancelled it.",
+	"Tracking says \"delivered\", but nothing has come.",
+	"The price went up by €12 at the checkout.",
+	"The cake for tomorrow's wedding has not been shipped.",
+	"The font on your website is too small to read.",
+}
+
+// lastText returns the pieces in which the last text message was streamed.
+func lastText(events []agui.Event) (pieces []string) {
+	for _, event := range events {
+		switch event.Type {
+		case agui.TextMessageStart:
+			pieces = nil
+		case agui.TextMessageContent:
+			pieces = append(pieces, event.Delta)
+		}
+	}
+	return pieces
 }
 
 // readLive reads everything, and fails if it came all at once.

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/attachment"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -70,7 +71,7 @@ func readMedia(typ Type, v jsontext.Value) (Media, error) {
 		if err != nil || len(data) == 0 {
 			return m, errors.New("has a data URL that is not base64")
 		}
-		m.MIMEType, m.Data, m.URL = cmp.Or(m.MIMEType, mimeType), data, ""
+		m.MIMEType, m.Data, m.URL = attachment.Type(m.MIMEType, mimeType), data, ""
 	}
 	if m.URL == "" && m.MIMEType == "" {
 		return m, errors.New(`needs a "mimeType" for its data`)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/freshet-run/freshet/internal/attachment"
 	"github.com/freshet-run/freshet/llm"
 )
 
@@ -150,7 +151,7 @@ func (c *Context) shown(m llm.Message) llm.Message {
 		case part.Type == llm.TextPart:
 			m.Parts[i].Text = cutMiddle(part.Text, limit)
 		case part.Type == llm.MediaPart && 4*c.mediaTokens(part.Media) > limit:
-			m.Parts[i] = llm.Part{Text: "[Left out to make room: " + describeMedia(part.Media) + ".]"}
+			m.Parts[i] = llm.Part{Text: "[Left out to make room: " + attachment.Describe(part.Media) + ".]"}
 		case part.Type == llm.CallPart && len(part.Call.Arguments) > max(limit, len(cutArguments)):
 			m.Parts[i].Call = &llm.ToolCall{ID: part.Call.ID, Name: part.Call.Name, Arguments: cutArguments}
 		}

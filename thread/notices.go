@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshet-run/freshet/internal/attachment"
 	"github.com/freshet-run/freshet/llm"
 )
 
@@ -51,7 +52,7 @@ func (c *Context) Notices(outside [][]llm.Message, why string) (notices []string
 			for i, shown := range c.shown(m).Parts {
 				switch part := m.Parts[i]; {
 				case part.Type != shown.Type:
-					removed = append(removed, describeMedia(part.Media))
+					removed = append(removed, attachment.Describe(part.Media))
 				case part.Call != shown.Call:
 					shortened = append(shortened, "the arguments of "+part.Call.Name)
 				case part.Text != shown.Text:

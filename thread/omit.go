@@ -1,8 +1,6 @@
 package thread
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/freshet-run/freshet/internal/attachment"
@@ -35,10 +33,11 @@ func (c *Context) ReadTextFiles() {
 				if part.Type != llm.MediaPart {
 					continue
 				}
-				if text, ok := attachment.Text(part.Media); ok {
+				// A file with characters that cannot be read is left to the wire, which gives a notice.
+				if text, ok := attachment.Text(part.Media); ok && attachment.Check(part.Media) == nil {
 					m.Parts = slices.Clone(m.Parts)
 					m.Parts[j] = llm.Part{Text: text}
-					put(&c.files, m.ID, append(c.files[m.ID], describeMedia(part.Media)))
+					put(&c.files, m.ID, append(c.files[m.ID], attachment.Describe(part.Media)))
 				}
 			}
 		}
@@ -62,7 +61,7 @@ func (c *Context) Omit(omission Omission) {
 			case omission.Attachment == 0 && part.Type == llm.TextPart:
 				what, parts[j] = c.describe(group[i]), llm.Part{Text: refusedText[group[i].Role]}
 			case omission.Attachment == j+1 && part.Type == llm.MediaPart:
-				what = describeMedia(part.Media)
+				what = attachment.Describe(part.Media)
 				parts[j] = llm.Part{Text: "[Left out because the provider refused it: " + what + ".]"}
 			}
 		}
@@ -113,11 +112,4 @@ func (c *Context) isBeingAnswered(messageID string) bool {
 
 func (c *Context) omitsText(messageID string) bool {
 	return slices.ContainsFunc(c.omitted, func(o omitted) bool { return o.MessageID == messageID && o.Attachment == 0 })
-}
-
-func describeMedia(media *llm.Media) string {
-	if media.Name != "" {
-		return fmt.Sprintf("the attachment %.100q", media.Name)
-	}
-	return fmt.Sprintf("an attachment (%.60s)", cmp.Or(media.MIMEType, "of unknown type"))
 }

@@ -86,8 +86,13 @@ type Start struct {
 	Owner string `json:"owner,omitzero"`
 	// Hidden names the tools that end users do not see, in this run or any before.
 	Hidden []string `json:"hidden,omitempty"`
+	// Shown, unless nil, names the only tools that end users see.
+	Shown []string `json:"shown,omitzero"`
 	// HiddenCalls are the calls of such tools that the run before left open.
 	HiddenCalls []string `json:"hiddenCalls,omitempty"`
+
+	// Notices name what was left out of the input.
+	Notices []string `json:"notices,omitempty"`
 
 	User     map[string]string `json:"user,omitempty"`
 	Tools    []agui.Tool       `json:"tools,omitempty"`

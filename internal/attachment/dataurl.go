@@ -38,8 +38,14 @@ func inline(media llm.Media, limit int64) llm.Media {
 	if strings.HasPrefix(mimeType, ";") {
 		mimeType = "text/plain" + mimeType // as RFC 2397 reads "data:;charset=…"
 	}
-	if strings.Contains(media.MIMEType, "charset=") && !strings.Contains(mimeType, "charset=") {
-		mimeType = media.MIMEType
+	return llm.Media{Name: media.Name, MIMEType: Type(mimeType, media.MIMEType), Data: data}
+}
+
+// Type chooses between two types that were given for one file. The first counts,
+// unless it is empty or only the second names a charset.
+func Type(first, second string) string {
+	if strings.Contains(second, "charset=") && !strings.Contains(first, "charset=") {
+		return second
 	}
-	return llm.Media{Name: media.Name, MIMEType: cmp.Or(mimeType, media.MIMEType), Data: data}
+	return cmp.Or(first, second)
 }

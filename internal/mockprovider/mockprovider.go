@@ -111,6 +111,8 @@ type Server struct {
 	Respond func(Request) Reply
 	// ContextLimit, if set, is the most [Request.Tokens] that are taken.
 	ContextLimit int
+	// Descriptions holds what a local server says of itself, by path, such as "/props".
+	Descriptions map[string]string
 	// AllowRefusals keeps an invalid request from failing the test.
 	AllowRefusals bool
 
@@ -175,6 +177,9 @@ func (s *Server) LastRequest() Request {
 
 // RoundTrip implements [http.RoundTripper].
 func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Method == http.MethodGet || r.URL.Path == "/api/generate" {
+		return s.describe(r), nil
+	}
 	body, err := io.ReadAll(r.Body)
 	r.Body.Close()
 	if err = cmp.Or(err, r.Context().Err()); err != nil {
@@ -196,6 +201,16 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	response.Header.Set("Content-Type", "text/event-stream")
 	response.Body = newPlayer(r.Context(), s.Target, request, reply, number)
 	return response, nil
+}
+
+// describe answers a question about the server itself, which counts as no request.
+func (s *Server) describe(r *http.Request) *http.Response {
+	description, ok := s.Descriptions[r.URL.Path]
+	response := &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Request: r, Body: io.NopCloser(strings.NewReader(description))}
+	if !ok {
+		response.StatusCode = http.StatusNotFound
+	}
+	return response
 }
 
 // ServeHTTP implements [http.Handler].

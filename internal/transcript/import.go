@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/attachment"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/llm"
 )
@@ -93,7 +94,7 @@ func readMedia(part agui.Part) (*llm.Media, error) {
 	encoded := source.Value
 	switch header, data, _ := strings.Cut(source.Value, ";base64,"); {
 	case strings.HasPrefix(header, "data:") && data != "": // what a browser's FileReader gives
-		media.MIMEType, encoded = cmp.Or(media.MIMEType, header[len("data:"):]), data
+		media.MIMEType, encoded = attachment.Type(media.MIMEType, header[len("data:"):]), data
 		fallthrough
 	case source.Type == "data":
 		var err error

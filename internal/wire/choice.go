@@ -71,7 +71,7 @@ func (d *Draft) fitForcedChoice() {
 	case slices.Contains(limits, "never") || mustStopReasoning && !canStopReasoning:
 		d.Notice("toolChoice was asked for in the prompt: %s cannot be made to call a tool", d.Model)
 		ChooseByPrompt(d.Request)
-	case !d.Allows(ToolChoices):
+	case d.ToolsInPrompt || !d.Allows(ToolChoices):
 		ChooseByPrompt(d.Request)
 	case mustStopReasoning:
 		d.Notice("reasoning was turned off: %s cannot be made to call a tool while it reasons", d.Model)

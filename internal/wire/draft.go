@@ -19,6 +19,9 @@ type Draft struct {
 	Model   string
 	Facts   *catalog.Model
 	Profile *catalog.Profile
+	// ToolsInPrompt says that the server would drop tools, calls and results, so they
+	// must be written as text.
+	ToolsInPrompt bool
 
 	model         *model
 	header        http.Header // shared with the model until changed

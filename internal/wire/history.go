@@ -12,7 +12,6 @@ import (
 const (
 	noResult  = "(no output)"
 	noMessage = "(empty message)"
-	noMedia   = "(an attachment that this model cannot read)"
 	seeMedia  = "(see the attachment that follows)"
 )
 
@@ -99,10 +98,7 @@ func (d *Draft) fitInput(parts []llm.Part, rules Rules, ifEmpty string) []llm.Pa
 		if part.Type == llm.TextPart && !Blank(part.Text) {
 			kept = append(kept, part)
 		} else if part.Type == llm.MediaPart && part.Media != nil {
-			if fitted, ok := d.fitMedia(*part.Media, rules); ok {
-				kept = append(kept, fitted)
-			}
-			ifEmpty = noMedia
+			kept = append(kept, d.fitMedia(*part.Media, rules))
 		}
 	}
 	if kept == nil {

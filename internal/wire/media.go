@@ -41,13 +41,13 @@ func Address(media *llm.Media) string {
 
 // fitMedia returns an attachment as a part that can be sent. For one that
 // cannot, the part is text that tells the model so.
-func (d *Draft) fitMedia(media llm.Media, rules Rules) (llm.Part, bool) {
+func (d *Draft) fitMedia(media llm.Media, rules Rules) llm.Part {
 	media = attachment.Inline(media)
 	if text, ok := attachment.Text(&media); ok {
 		if err := attachment.Check(&media); err != nil {
 			d.Notice("some characters were lost: %v", err)
 		}
-		return llm.Part{Text: text}, true
+		return llm.Part{Text: text}
 	}
 	media.MIMEType = mediaType(&media)
 	var reason string
@@ -57,11 +57,11 @@ func (d *Draft) fitMedia(media llm.Media, rules Rules) (llm.Part, bool) {
 	case d.Facts.TextOnly || !rules.TakesMedia(&media):
 		reason = fmt.Sprintf("%s cannot take %.100q in this form", d.Model, media.MIMEType)
 	default:
-		return llm.Part{Type: llm.MediaPart, Media: &media}, true
+		return llm.Part{Type: llm.MediaPart, Media: &media}
 	}
 	notice := attachment.Describe(&media) + " was left out: " + reason
 	d.Notice("%s", notice)
-	return llm.Part{Text: "(" + notice + ")"}, true
+	return llm.Part{Text: "(" + notice + ")"}
 }
 
 // mediaType returns the most exact type that is known for media. Providers

@@ -45,7 +45,7 @@ type model struct {
 	stall  time.Duration
 	endpoint
 	unusable error
-	window   reportedWindow
+	local    factsCache
 }
 
 // New returns a model that speaks format. It opens nothing.

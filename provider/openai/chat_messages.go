@@ -85,13 +85,16 @@ func chatRules(profile *catalog.Profile) wire.Rules {
 }
 
 func chatMessages(d *wire.Draft) []chatMessage {
-	history := d.History(chatRules(d.Profile))
+	system, history := d.System, d.History(chatRules(d.Profile))
+	if d.ToolsInPrompt {
+		system, history = withToolsAsText(system, d.Tools), withCallsAsText(history)
+	}
 	if hasLooseTurns(history) && (d.Profile.StrictTurns || !d.Allows(wire.LooseTurns)) {
 		history = alternate(history)
 	}
 	messages := make([]chatMessage, 0, 1+len(history))
-	if !wire.Blank(d.System) {
-		messages = append(messages, chatMessage{Role: "system", Content: content[chatPart]{text: d.System}})
+	if !wire.Blank(system) {
+		messages = append(messages, chatMessage{Role: "system", Content: content[chatPart]{text: system}})
 	}
 	convert := func(part llm.Part) chatPart { return newChatPart(part, d.Profile) }
 	for i := range history {

@@ -51,6 +51,9 @@ func newChatRequest(d *wire.Draft) any {
 		request.Tools = append(request.Tools, chatTool{"function", function{tool.Name, tool.Description, tool.Parameters}})
 	}
 	request.ToolChoice = toolChoice(d.ToolChoice, func(name string) any { return chatTool{"function", function{Name: name}} })
+	if d.ToolsInPrompt {
+		request.Tools = nil
+	}
 	if format := newSchemaFormat(d); format != nil {
 		request.ResponseFormat = responseFormat{"json_schema", format}
 	}

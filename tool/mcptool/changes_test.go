@@ -235,12 +235,12 @@ func TestALateToolOfAHiddenServerIsHidden(t *testing.T) {
 	remote := lockedServer()
 	opts := serve(t, remote)
 	opts.Adjust = func(t *tool.Tool) { t.Hidden = true }
-	model := freshettest.NewModel(call("unlock"), freshettest.Call("read__hidden", `{"pin":"secret"}`), say)
+	model := freshettest.NewModel(call("unlock"), freshettest.Call("read", `{"pin":"secret"}`), say)
 	agent := &freshet.Agent{Name: "a", Model: model, Tools: mcptool.Merge(nil, connect(t, "s", opts))}
 	rt := newRuntime(t, agent)
 	seen := send(t, rt, "ann", "POST", "/v1/agents/a/agui", `{"threadId":"t","runId":"r","messages":[{"id":"m","role":"user","content":"Go"}]}`)
 	remote.RemoveTools("read")
-	wantOffered(t, agent.Tools, "write__hidden")
+	wantOffered(t, agent.Tools, "write")
 	seen += views(t, rt, "ann")
 	for _, secret := range []string{"secret", "ran read"} {
 		if strings.Contains(seen, secret) || !strings.Contains(views(t, rt, "root"), secret) {

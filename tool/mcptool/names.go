@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"strings"
 	"sync"
 
 	"github.com/freshet-run/freshet/tool"
@@ -55,11 +54,7 @@ func (r *nameRegister) claim(name string, id toolID) bool {
 
 // lateName names a tool that a server added after Merge.
 func (r *nameRegister) lateName(t tool.Tool, id toolID, taken map[string]bool) string {
-	suffix := ""
-	if t.Hidden {
-		suffix = tool.HiddenSuffix
-	}
-	if given, ok := r.late.Load(id); ok && !taken[given.(string)] && strings.HasSuffix(given.(string), suffix) {
+	if given, ok := r.late.Load(id); ok && !taken[given.(string)] {
 		return given.(string)
 	}
 	prefixed := rename(id.server.name+"_"+t.Name, id.server.name+"/"+id.remote).name
@@ -67,11 +62,11 @@ func (r *nameRegister) lateName(t tool.Tool, id toolID, taken map[string]bool) s
 		var name string
 		switch try {
 		case 0:
-			name = t.Name + suffix
+			name = t.Name
 		case 1:
-			name = prefixed + suffix
+			name = prefixed
 		default:
-			name = withHash(prefixed, fmt.Sprint(id.remote, "/", try), maxNameLength-len(suffix)) + suffix
+			name = withHash(prefixed, fmt.Sprint(id.remote, "/", try), maxNameLength)
 		}
 		if len(name) <= maxNameLength && !taken[name] && r.claim(name, id) {
 			r.late.LoadOrStore(id, name)

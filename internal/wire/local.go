@@ -16,19 +16,25 @@ import (
 )
 
 const (
-	// windowLifetime is how long a server's answer about its window is used. The
-	// server may be restarted with another window at any time.
-	windowLifetime = time.Minute
-	// windowWait is how long a server may take to describe itself.
-	windowWait = 2 * time.Second
+	// factsLifetime is how long a server's description of itself is used. The server
+	// may be restarted with another window or model at any time.
+	factsLifetime = time.Minute
+	// descriptionWait is how long a server may take to describe itself.
+	descriptionWait = 2 * time.Second
 	// maxDescriptionBytes bounds that description, which may hold a chat template.
 	maxDescriptionBytes = 4 << 20
 )
 
-// A reportedWindow is a local server's latest answer about its context window.
-type reportedWindow struct {
+// serverFacts are what a local server says of itself. Zero values mean unknown.
+type serverFacts struct {
+	window  int
+	noTools bool // its chat template drops tools
+}
+
+// A factsCache holds a local server's latest facts.
+type factsCache struct {
 	mu      sync.Mutex
-	tokens  int
+	facts   serverFacts
 	expires time.Time
 }
 
@@ -36,52 +42,57 @@ type reportedWindow struct {
 func (m *model) isLocal() bool { return m.host == "" && (m.vendor.Local || m.vendor.Wire == "") }
 
 // Window implements [llm.WindowReporter].
-func (m *model) Window(ctx context.Context) int {
+func (m *model) Window(ctx context.Context) int { return m.serverFacts(ctx).window }
+
+func (m *model) serverFacts(ctx context.Context) serverFacts {
 	if m.unusable != nil || !m.isLocal() {
-		return 0
+		return serverFacts{}
 	}
-	m.window.mu.Lock()
-	tokens, expires := m.window.tokens, m.window.expires
-	m.window.mu.Unlock()
+	m.local.mu.Lock()
+	facts, expires := m.local.facts, m.local.expires
+	m.local.mu.Unlock()
 	if time.Now().Before(expires) {
-		return tokens
+		return facts
 	}
 
-	// A server that does not answer now keeps the window that it had.
-	tokens = cmp.Or(m.askForWindow(ctx), tokens)
+	// A server that does not answer now keeps the facts that it had.
+	facts = cmp.Or(m.askForFacts(ctx), facts)
 	if ctx.Err() == nil {
-		m.window.mu.Lock()
-		defer m.window.mu.Unlock()
-		m.window.tokens, m.window.expires = tokens, time.Now().Add(windowLifetime)
+		m.local.mu.Lock()
+		defer m.local.mu.Unlock()
+		m.local.facts, m.local.expires = facts, time.Now().Add(factsLifetime)
 	}
-	return tokens
+	return facts
 }
 
-// askForWindow knows a server by its provider's name, or else by its usual port.
-func (m *model) askForWindow(ctx context.Context) int {
+// askForFacts knows a server by its provider's name, or else by its usual port.
+func (m *model) askForFacts(ctx context.Context) (facts serverFacts) {
 	switch name, port := m.vendor.Name, m.url.Port(); {
 	case name == "llamacpp":
 		var props struct {
 			Settings struct {
 				Window int `json:"n_ctx"`
 			} `json:"default_generation_settings"`
+			Template struct {
+				Tools *bool `json:"supports_tools"`
+			} `json:"chat_template_caps"`
 		}
 		m.describe(ctx, "/props", &props)
-		return props.Settings.Window
+		facts.window, facts.noTools = props.Settings.Window, props.Template.Tools != nil && !*props.Template.Tools
 	case name == "vllm":
-		return m.listedWindow(ctx, "/v1/models")
+		facts.window = m.listedWindow(ctx, "/v1/models")
 	case name == "ollama" || port == "11434":
-		if tokens := m.listedWindow(ctx, "/api/ps"); tokens > 0 {
-			return tokens
+		facts.window = m.listedWindow(ctx, "/api/ps")
+		if facts.window == 0 {
+			// Ollama chooses the window as it loads a model, which a request without a prompt does.
+			body, _ := jsonx.Marshal(map[string]string{"model": m.origin.Model}) // strings always encode
+			m.askServer(ctx, m.stall, http.MethodPost, "/api/generate", body, new(struct{}))
+			facts.window = m.listedWindow(ctx, "/api/ps")
 		}
-		// Ollama chooses the window as it loads a model, which a request without a prompt does.
-		body, _ := jsonx.Marshal(map[string]string{"model": m.origin.Model}) // strings always encode
-		m.askServer(ctx, m.stall, http.MethodPost, "/api/generate", body, new(struct{}))
-		return m.listedWindow(ctx, "/api/ps")
 	case name == "lmstudio" || port == "1234":
-		return m.listedWindow(ctx, "/api/v0/models")
+		facts.window = m.listedWindow(ctx, "/api/v0/models")
 	}
-	return 0
+	return facts
 }
 
 // listedWindow finds the model's window in a server's list of its models.
@@ -107,7 +118,7 @@ func (m *model) listedWindow(ctx context.Context, path string) int {
 }
 
 func (m *model) describe(ctx context.Context, path string, answer any) {
-	m.askServer(ctx, windowWait, http.MethodGet, path, nil, answer)
+	m.askServer(ctx, descriptionWait, http.MethodGet, path, nil, answer)
 }
 
 // askServer sends a request to a path beside the API's "/v1", and decodes the answer.
