@@ -122,7 +122,7 @@ func checkShop(t *testing.T, c *config.Config) {
 		[]string{"support", "billing"},
 		config.Server{Retention: 720 * time.Hour, HeartbeatTimeout: 10 * time.Second, DisconnectGrace: 15 * time.Second, DrainTimeout: 5 * time.Second},
 		0,
-		llm.Info{Origin: llm.Origin{Provider: "local", Model: "qwen3"}, ContextWindow: 8192, Schemas: llm.SchemasWithoutTools, Price: &llm.Price{Input: 0.5, Output: 2}},
+		llm.Info{Origin: llm.Origin{Provider: "local", Model: "qwen3"}, ContextWindow: 8192, Local: true, Schemas: llm.SchemasWithoutTools, Price: &llm.Price{Input: 0.5, Output: 2}},
 		llm.Origin{Provider: "ollama", Model: "org/small"},
 		[]string{"order true true 0s 0", "refund true true 5s 1000", "calculator true true 0s 0", "confirm false false 0s 0"},
 		`{"type":"object","properties":{"zip":{"type":"string"},"id":{"type":"integer","maximum":9007199254740993}},"required":["id"]}`,

@@ -80,23 +80,25 @@ func (m *model) askForFacts(ctx context.Context) (facts serverFacts) {
 		m.describe(ctx, "/props", &props)
 		facts.window, facts.noTools = props.Settings.Window, props.Template.Tools != nil && !*props.Template.Tools
 	case name == "vllm":
-		facts.window = m.listedWindow(ctx, "/v1/models")
+		facts.window, _ = m.listedWindow(ctx, "/v1/models")
 	case name == "ollama" || port == "11434":
-		facts.window = m.listedWindow(ctx, "/api/ps")
-		if facts.window == 0 {
+		var absent bool
+		facts.window, absent = m.listedWindow(ctx, "/api/ps")
+		if absent {
 			// Ollama chooses the window as it loads a model, which a request without a prompt does.
 			body, _ := jsonx.Marshal(map[string]string{"model": m.origin.Model}) // strings always encode
 			m.askServer(ctx, m.stall, http.MethodPost, "/api/generate", body, new(struct{}))
-			facts.window = m.listedWindow(ctx, "/api/ps")
+			facts.window, _ = m.listedWindow(ctx, "/api/ps")
 		}
 	case name == "lmstudio" || port == "1234":
-		facts.window = m.listedWindow(ctx, "/api/v0/models")
+		facts.window, _ = m.listedWindow(ctx, "/api/v0/models")
 	}
 	return facts
 }
 
-// listedWindow finds the model's window in a server's list of its models.
-func (m *model) listedWindow(ctx context.Context, path string) int {
+// listedWindow finds the model's window in a server's list of its models. absent says
+// that there is such a list, and that the model is not in it.
+func (m *model) listedWindow(ctx context.Context, path string) (window int, absent bool) {
 	type listed struct {
 		ID       string `json:"id"`
 		Name     string `json:"name"`
@@ -111,10 +113,10 @@ func (m *model) listedWindow(ctx context.Context, path string) int {
 	m.describe(ctx, path, &list)
 	for _, entry := range append(list.Data, list.Models...) {
 		if name := cmp.Or(entry.ID, entry.Name); strings.EqualFold(name, m.origin.Model) || strings.EqualFold(name, m.origin.Model+":latest") {
-			return cmp.Or(entry.Ollama, entry.VLLM, entry.LMStudio)
+			return cmp.Or(entry.Ollama, entry.VLLM, entry.LMStudio), false
 		}
 	}
-	return 0
+	return 0, list.Models != nil
 }
 
 func (m *model) describe(ctx context.Context, path string, answer any) {

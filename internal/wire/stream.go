@@ -44,7 +44,7 @@ func (m *model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.D
 	}
 	defer socket.Preemptible()
 	draft := &Draft{Model: m.origin.Model, Facts: &m.facts, Profile: &m.vendor.Profile, model: m}
-	draft.ToolsInPrompt = m.serverFacts(ctx).noTools
+	draft.ToolsInPrompt = m.vendor.Name == "llamacpp" && m.serverFacts(ctx).noTools
 	reply := &Reply{Draft: draft, onDelta: onDelta}
 	var conceded []string
 	for {
