@@ -55,6 +55,12 @@ func (r Renamings) Restore(tool, arguments string) string {
 	return arguments
 }
 
+// Restored returns a model's call with the member names that its tool knows.
+func (d *Draft) Restored(call llm.ToolCall) llm.ToolCall {
+	call.Arguments = d.renamings.Restore(call.Name, call.Arguments)
+	return call
+}
+
 // toolPlace matches where providers say that a tool is at fault, as in
 // tools.3.custom, tools[3].parameters, tools[0].function_declarations[3] and [body tools 3].
 var toolPlace = regexp.MustCompile(`(?i)(?:\b(?:tools\[\d+\]\.)?(?:function_?declarations|tools)[.\[]|\[body tools )(\d+)`)

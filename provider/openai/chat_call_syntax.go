@@ -23,7 +23,7 @@ var (
 	}
 	callClosers = []string{
 		"</tool_call>", "</tool_calls>", "<|/tool_call|>", "</function_call>", "</TOOLCALL>", "</seed:tool_call>",
-		"[/TOOL_CALLS]", "<|eom_id|>", "<|eot_id|>", "</function>",
+		"[/TOOL_CALLS]", "<|eom_id|>", "<|eot_id|>", "<|im_end|>", "</function>",
 		"<|tool_calls_section_end|>", "<|tool_call_end|>", "<｜tool▁calls▁end｜>", "<｜tool▁call▁end｜>",
 	}
 	// argumentMarkers come between a tool's name and its arguments.

@@ -199,6 +199,8 @@ func (c *contentReader) end() {
 		return
 	case c.state == inThinking && whole:
 		draft.Notice("the reply has no answer: the model did not end its thinking with %s", c.tags.close)
+	case c.state == undecided && c.thought != nil && c.held.Len() == 0 && whole:
+		draft.Notice("the reply has no answer: the model wrote nothing after its thinking")
 	}
 	c.flush()
 	if c.answer == nil {

@@ -79,9 +79,9 @@ var jsonEscapes = regexp.MustCompile(`(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+`)
 func quotesInput(d *wire.Draft, calls []llm.ToolCall) bool {
 	meanings := map[string]bool{}
 	for _, call := range calls {
-		meanings[meaning(call)] = true
+		meanings[meaning(d.Restored(call))] = true
 	}
-	isRepeated := func(call llm.ToolCall) bool { return meanings[meaning(call)] }
+	isRepeated := func(call llm.ToolCall) bool { return meanings[meaning(d.Restored(call))] }
 	for _, message := range d.History(chatRules(d.Profile)) {
 		if message.Role == llm.Assistant {
 			continue
@@ -96,9 +96,31 @@ func quotesInput(d *wire.Draft, calls []llm.ToolCall) bool {
 				return jsonx.Unquote(jsontext.Value(`"` + escapes + `"`))
 			})
 			if decoded == text {
+				if holdsMalformedCall(plain, calls) {
+					return true
+				}
 				break
 			}
 			text = decoded
+		}
+	}
+	return false
+}
+
+// objectStart matches the first bytes of a JSON object, after any punctuation.
+var objectStart = regexp.MustCompile(`^[^\pL{]{0,16}\{[^<]{0,256}`)
+
+// holdsMalformedCall reports whether a text has a marker and then a malformed object
+// that names the tool of one of the calls. A model mends such a call as it repeats it.
+// The text must have passed [mayHoldCall], which bounds the work of parsing it.
+func holdsMalformedCall(text string, calls []llm.ToolCall) bool {
+	for _, marker := range callOpeners {
+		for _, rest, found := strings.Cut(text, marker); found; _, rest, found = strings.Cut(rest, marker) {
+			object := objectStart.FindString(rest)
+			isNamed := slices.ContainsFunc(calls, func(call llm.ToolCall) bool { return strings.Contains(object, call.Name) })
+			if isNamed && (&callParser{rest: rest}).calls() == nil {
+				return true
+			}
 		}
 	}
 	return false
