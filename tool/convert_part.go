@@ -25,3 +25,15 @@ func (t Tool) ConvertMember(name string, item int, value jsontext.Value) jsontex
 	}
 	return c.out
 }
+
+// AllowsString reports whether the schema lets a member of the arguments be a
+// string. If so, [Tool.ConvertMember] never changes one.
+func (t Tool) AllowsString(name string) bool {
+	schema, err := t.schema()
+	if err != nil {
+		return true
+	}
+	c := converter{rehearsal: rehearsal{stepsLeft: baseSteps}}
+	schemas, _ := c.memberSchemas(c.applying(present(schema), nil), name)
+	return c.allowedTypes(schemas...)&stringType != 0
+}

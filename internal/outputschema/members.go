@@ -17,16 +17,16 @@ import (
 // members builds the answer from the members of a reply's object, and emits
 // each part of it as soon as that part can no longer change.
 type members struct {
-	schema  tool.Tool
-	emit    func(signature.Delta)
-	notText map[string]bool // the members that the schema does not allow to be strings
-	seen    map[string]bool
-	done    [][]byte // each as "name":value
-	err     error
+	schema tool.Tool
+	emit   func(signature.Delta)
+	seen   map[string]bool
+	done   [][]byte // each as "name":value
+	err    error
 
 	// These describe the member that is being read.
 	field    *signature.Field
 	isString bool
+	isText   bool   // it is a string, and the schema allows one, so it streams
 	text     []byte // since its last item, if it is an array
 	items    [][]byte
 }
@@ -35,16 +35,13 @@ type members struct {
 const wholeMember = -1
 
 func newMembers(schema jsontext.Value, emit func(signature.Delta)) *members {
-	m := &members{schema: asTool(schema), emit: emit, notText: map[string]bool{}, seen: map[string]bool{}}
-	for _, f := range fieldsOf(schema) {
-		m.notText[f.Name] = f.Array || f.Type != signature.String && f.Type != signature.JSON
-	}
-	return m
+	return &members{schema: asTool(schema), emit: emit, seen: map[string]bool{}}
 }
 
 func (m *members) Begin(name string, first byte) {
 	m.field = &signature.Field{Name: name, Array: first == '['}
 	m.isString, m.text, m.items = first == '"', m.text[:0], nil
+	m.isText = m.isString && m.schema.AllowsString(name)
 	if m.seen[name] {
 		m.fail("is written twice")
 	}
@@ -53,12 +50,10 @@ func (m *members) Begin(name string, first byte) {
 
 func (m *members) Write(text string) {
 	m.text = append(m.text, text...)
-	if m.streamsText() {
+	if m.isText {
 		m.send(signature.Delta{Text: text})
 	}
 }
-
-func (m *members) streamsText() bool { return m.isString && !m.notText[m.field.Name] }
 
 func (m *members) EndItem() {
 	text := bytes.TrimSpace(m.text[1:]) // a bracket or a comma comes first
@@ -76,7 +71,7 @@ func (m *members) End() {
 	switch {
 	case m.field.Array:
 		value, sent = enclose("[", m.items, "]"), len(m.items) > 0
-	case m.streamsText():
+	case m.isText:
 		value, sent = jsonx.AppendString(nil, string(m.text)), len(m.text) > 0
 	case m.isString:
 		value = m.convert(wholeMember, jsonx.AppendString(nil, string(m.text)))
