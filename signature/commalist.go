@@ -78,6 +78,8 @@ func splitAtCommas(text string) (parts []string) {
 	start, depth := 0, 0
 	var previous, closingQuote rune
 	escaped := false
+	// A bracket or a quote that is never closed encloses nothing, as in ":(".
+	lastCloser, lastQuote := strings.LastIndexAny(text, ")]}"), strings.LastIndexAny(text, `"”`)
 	for i, r := range text {
 		switch {
 		case escaped:
@@ -86,11 +88,11 @@ func splitAtCommas(text string) (parts []string) {
 			closingQuote = 0
 		case closingQuote != 0:
 			escaped = r == '\\'
-		case r == '“':
+		case r == '“' && i < lastQuote:
 			closingQuote = '”'
-		case r == '"' && (previous < '0' || previous > '9'): // after a digit it means inches
+		case r == '"' && i < lastQuote && (previous < '0' || previous > '9'): // after a digit it means inches
 			closingQuote = '"'
-		case strings.ContainsRune("([{", r):
+		case strings.ContainsRune("([{", r) && i < lastCloser:
 			depth++
 		case strings.ContainsRune(")]}", r):
 			depth = max(depth-1, 0)

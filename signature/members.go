@@ -37,7 +37,7 @@ func (p *Parser) onlyFenceBefore() bool {
 
 // beginObject reads the rest of the reply as a JSON object of the fields.
 func (p *Parser) beginObject() {
-	p.values = &Parser{emit: p.emit, slots: p.slots, checker: p.checker, scanner: scanner{labelled: true, verbatim: true}}
+	p.values = &Parser{emit: p.emit, slots: p.slots, checker: p.checker, scanner: scanner{labelled: true, verbatim: true, inMembers: true}}
 	p.object = jsonobject.NewReader(&memberReader{values: p.values})
 }
 

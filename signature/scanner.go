@@ -13,13 +13,14 @@ type scanner struct {
 	position position
 	pending  string // text that a step waits on; under maxHead bytes
 
-	labelled bool            // the first label has been seen
-	preamble strings.Builder // the text before it
-	thinking string          // the tag that ends the thoughts being skipped
-	braced   bool            // the preamble may be JSON, in whose strings no label is sought
-	sawBrace bool            // the preamble has one that did not start an object of the fields
-	braces   int             // that end a line of the preamble, and are still open
-	verbatim bool            // all text is the value: there are no labels
+	labelled  bool            // the first label has been seen
+	preamble  strings.Builder // the text before it
+	thinking  string          // the tag that ends the thoughts being skipped
+	braced    bool            // the preamble may be JSON, in whose strings no label is sought
+	sawBrace  bool            // the preamble has one that did not start an object of the fields
+	braces    int             // that end a line of the preamble, and are still open
+	verbatim  bool            // all text is the value: there are no labels
+	inMembers bool            // the values are members of a JSON object, so no space parts them from a label
 
 	current label // of the field being read
 	sink    sink  // takes its text; nil between fields

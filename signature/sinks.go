@@ -78,9 +78,13 @@ func (t *textSink) write(text string) {
 	switch {
 	case t.state == outside:
 		return
-	case t.text.Len() > 0:
-	case t.state == unwrapped && t.slot.Type == Code:
-		text = strings.TrimLeft(text, "\n") // the first line keeps its indent
+	case t.end > 0:
+	case t.slot.Type == Code && (t.state == unwrapped || t.parser.inMembers):
+		// Blank lines at the start go, and the first line keeps its indent.
+		if strings.HasSuffix(text, "\n") && strings.TrimSpace(text) == "" {
+			t.text.Reset()
+			return
+		}
 	default:
 		text = strings.TrimLeftFunc(text, unicode.IsSpace)
 	}
