@@ -12,7 +12,6 @@ import (
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
-	"github.com/freshet-run/freshet/internal/socket"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
@@ -67,7 +66,6 @@ func (inv *invocation) execute(j job, outcomes chan<- outcome) {
 		}
 	}()
 	if r := inv.run; ctx.Err() == nil {
-		socket.Preemptible()
 		text, err = j.tool.Run(ctx, tool.Call{
 			ID: j.ID, Arguments: j.arguments, IdempotencyKey: digest(r.key.id, j.MessageID, j.ID),
 			ThreadID: r.key.id, RunID: r.state.RunID, User: maps.Clone(r.state.User), Header: r.header,

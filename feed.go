@@ -54,14 +54,13 @@ type scope struct {
 
 // A listener is one reader's queue. The feed's mutex guards it.
 type listener struct {
-	feed     *feed
-	wake     chan struct{}
-	shortcut *shortcut // nil if every item goes through the queue
-	queue    []item
-	backlog  int
-	waiting  bool
-	ended    bool
-	err      error // what goes with the last item
+	feed    *feed
+	wake    chan struct{}
+	queue   []item
+	backlog int
+	waiting bool
+	ended   bool
+	err     error // what goes with the last item
 }
 
 func (f *feed) listen() *listener {
@@ -89,9 +88,6 @@ func (f *feed) send(it item) {
 		f.observe(it)
 	}
 	for i, l := range slices.Backward(f.listeners) {
-		if l.shortcut != nil && l.shortcut.carry(it, len(f.listeners) <= maxShortcuts && l.waiting && len(l.queue) == 0) {
-			continue
-		}
 		if l.backlog += it.size(); l.backlog <= maxBacklog || len(l.queue) == 0 {
 			l.push(it)
 			continue
@@ -252,13 +248,6 @@ func (l *listener) take(ctx context.Context, spare []item) (items []item, ended 
 		l.waiting = false
 	}
 	return nil, true, ctx.Err()
-}
-
-// allow lets items take a shortcut while take waits.
-func (l *listener) allow(s *shortcut) {
-	l.feed.mu.Lock()
-	defer l.feed.mu.Unlock()
-	l.shortcut = s
 }
 
 // wasDropped reports whether the listener fell too far behind.

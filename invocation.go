@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/freshet-run/freshet/agui"
-	"github.com/freshet-run/freshet/internal/aside"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
@@ -68,7 +67,7 @@ func (inv *invocation) loop(prelude func() error) (err error) {
 			if inv.tools == nil { // the calls are from before an approval or a crash
 				inv.refreshTools()
 			}
-			aside.Do(func() { err = inv.callTools(open) })
+			err = inv.callTools(open)
 		case inv.steps() >= maxSteps:
 			return &RunError{FinishMaxSteps, fmt.Sprintf("agent %s reached its limit of %d steps without an answer; raise maxSteps if the task needs more", inv.agent.Name, maxSteps)}
 		default:

@@ -53,7 +53,6 @@ func (o *output) drain(ctx context.Context, r *runner, l *listener) {
 		}
 	}()
 	defer context.AfterFunc(ctx, l.nudge)()
-	l.allow(newShortcut(ctx, o))
 	var items []item
 	for !o.stopped {
 		var ended bool

@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"github.com/freshet-run/freshet"
-	"github.com/freshet-run/freshet/internal/aside"
 	"github.com/freshet-run/freshet/provider/relay"
 )
 
@@ -87,8 +86,7 @@ func (s *server) start(r *request, agent *freshet.Agent, in freshet.Input) (run 
 		release()
 	}
 	in.User, in.Owner, in.Restricted, in.Header = r.caller.User, id, !r.caller.Admin, r.Header
-	aside.Do(func() { run, err = s.rt.Start(r.Context(), agent, in) })
-	return run, err
+	return s.rt.Start(r.Context(), agent, in)
 }
 
 // visible returns those of the threads that exist for the caller.

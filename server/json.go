@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/freshet-run/freshet/internal/aside"
 	"github.com/freshet-run/freshet/internal/charset"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
@@ -47,8 +46,7 @@ func (s *server) readJSON(w http.ResponseWriter, r *request, v any, opts ...json
 	if err := checkShape(body); err != nil {
 		return err
 	}
-	aside.Do(func() { err = json.Unmarshal(body, v, append(opts, jsonx.Lenient)...) })
-	if err != nil {
+	if err := json.Unmarshal(body, v, append(opts, jsonx.Lenient)...); err != nil {
 		return problemf(http.StatusBadRequest, "%v", jsonx.Explain("this request", body, err))
 	}
 	return nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
-	"github.com/freshet-run/freshet/internal/aside"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -47,7 +46,6 @@ type eventStream struct {
 	control *http.ResponseController
 	ticker  *time.Timer
 	quiet   bool // nothing was written since the last tick
-	begun   bool
 	closed  bool
 }
 
@@ -139,9 +137,6 @@ func (s *eventStream) flush() error {
 }
 
 func (s *eventStream) write(data []byte) error {
-	if !s.begun {
-		return s.begin(data)
-	}
 	if _, err := s.w.Write(data); err != nil {
 		return err
 	}
@@ -150,13 +145,6 @@ func (s *eventStream) write(data []byte) error {
 		return err
 	}
 	return nil
-}
-
-// begin is the write that sends the header too, which takes net/http a deep stack.
-func (s *eventStream) begin(data []byte) (err error) {
-	s.begun = true
-	aside.Do(func() { err = s.write(data) })
-	return err
 }
 
 // tick keeps a quiet stream open. It also moves the write deadline on, which

@@ -14,7 +14,6 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/config"
-	"github.com/freshet-run/freshet/internal/socket"
 	"github.com/freshet-run/freshet/server"
 	"github.com/freshet-run/freshet/telemetry/metrics"
 	"github.com/freshet-run/freshet/webhook"
@@ -65,7 +64,6 @@ func newService(listener net.Listener, opts *freshet.Options, more *serviceOptio
 		ReadHeaderTimeout: cmp.Or(limits.HeaderTimeout, 10*time.Second),
 		ReadTimeout:       cmp.Or(limits.BodyTimeout, 5*time.Minute),
 		IdleTimeout:       cmp.Or(limits.IdleTimeout, 2*time.Minute),
-		ConnContext:       socket.ConnContext,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(opts.Logger.Handler(), slog.LevelWarn),
 	}
@@ -84,7 +82,7 @@ func (s *service) run(ctx context.Context, drainTimeout time.Duration) error {
 		group.Go(func() { s.recoverInline(ctx) })
 	}
 	group.Go(func() {
-		if err := s.http.Serve(socket.Listener(s.listener)); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			failure = err
 		}
 		stop()

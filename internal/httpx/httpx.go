@@ -8,22 +8,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/freshet-run/freshet/internal/socket"
 )
 
-// Transport carries the requests of tools and webhooks. It sets no limit on the
-// wait for an answer: that is for the caller's context.
+// Transport carries the requests to models, tools and webhooks. It sets no limit on
+// the wait for an answer: that is for the caller's context.
 var Transport http.RoundTripper = newTransport()
-
-// Streams is [Transport] for models, whose answers stay open and trickle. Each
-// keeps its buffers, so they are small: too small for the trailers that other
-// servers may send.
-var Streams = func() http.RoundTripper {
-	t := newTransport()
-	t.DialContext, t.ReadBufferSize, t.WriteBufferSize = socket.Dial(dialer), socket.BufferSize, 512
-	return t
-}()
 
 var dialer = &net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}
 

@@ -53,7 +53,7 @@ func New(format *Format, name string, opts *provider.Options) provider.Model {
 	if opts == nil {
 		opts = &provider.Options{}
 	}
-	m := &model{format: format, client: http.Client{Transport: httpx.Streams}}
+	m := &model{format: format, client: http.Client{Transport: httpx.Transport}}
 	m.stall = cmp.Or(max(opts.StallTimeout, 0), format.StallTimeout, defaultStallTimeout)
 	if opts.HTTPClient != nil {
 		m.client = *opts.HTTPClient

@@ -12,11 +12,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/freshet-run/freshet/internal/aside"
 	"github.com/freshet-run/freshet/internal/bulk"
 	"github.com/freshet-run/freshet/internal/httpx"
 	"github.com/freshet-run/freshet/internal/jsonx"
-	"github.com/freshet-run/freshet/internal/socket"
 	"github.com/freshet-run/freshet/internal/sse"
 	"github.com/freshet-run/freshet/llm"
 )
@@ -42,7 +40,6 @@ func (m *model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.D
 	if err := cmp.Or(CheckChoice(req), CheckExtraBody(req.ExtraBody)); err != nil {
 		return llm.Response{}, m.fail(llm.Error{}, err.Error())
 	}
-	defer socket.Preemptible()
 	draft := &Draft{Model: m.origin.Model, Facts: &m.facts, Profile: &m.vendor.Profile, model: m}
 	draft.ToolsInPrompt = m.vendor.Name == "llamacpp" && m.serverFacts(ctx).noTools
 	reply := &Reply{Draft: draft, onDelta: onDelta}
@@ -75,9 +72,8 @@ func (m *model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.D
 func (m *model) exchange(ctx context.Context, draft *Draft, reply *Reply) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var request *http.Request
-	var release func()
-	if aside.Do(func() { request, release, err = m.newRequest(ctx, draft) }); err != nil {
+	request, release, err := m.newRequest(ctx, draft)
+	if err != nil {
 		return err
 	}
 	watch := startWatch(m.stall, cancel)
