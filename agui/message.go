@@ -115,14 +115,14 @@ func (c *Content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	case '{':
 		return json.UnmarshalDecode(dec, &c.Object)
 	}
-	value, err := dec.ReadValue()
+	token, err := dec.ReadToken()
 	if err != nil {
 		return err
 	}
-	if value.Kind() != '"' {
+	if token.Kind() != '"' {
 		return errors.New("content must be a string or a list of parts")
 	}
-	c.Text = jsonx.Unquote(value)
+	c.Text = token.String()
 	return nil
 }
 

@@ -2,8 +2,6 @@
 package jsonx
 
 import (
-	"encoding/binary"
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -21,23 +19,12 @@ func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, Lenien
 
 // AppendString appends s as a JSON string.
 func AppendString(dst []byte, s string) []byte {
-	if isPlain(s) {
-		return append(append(append(dst, '"'), s...), '"')
-	}
 	dst, _ = jsontext.AppendQuote(dst, s) // the only error is invalid UTF-8, which it has replaced
 	return dst
 }
 
-// isPlain reports whether s is ASCII of eight bytes or more that needs no
-// escapes, as are the ids that go with every token. It takes eight at a time.
-func isPlain(s string) bool {
-	const ones = 0x0101010101010101
-	for i := 0; i < len(s) && len(s) >= 8; i += 8 {
-		w := binary.LittleEndian.Uint64([]byte(s[min(i, len(s)-8):][:8]))
-		// A byte's top bit is set, or a subtraction borrows, only if one is not plain.
-		if (w|(w-ones*' ')|((w^ones*'"')-ones)|((w^ones*'\\')-ones))&(ones*0x80) != 0 {
-			return false
-		}
-	}
-	return len(s) >= 8
+// Unquote returns the text of a JSON string that a decoder has accepted.
+func Unquote(quoted jsontext.Value) string {
+	text, _ := jsontext.AppendUnquote(nil, quoted) // the only error left is invalid Unicode, which it has replaced
+	return string(text)
 }
