@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/prompt"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/signature"
 	"github.com/freshet-run/freshet/thread"
@@ -19,8 +20,8 @@ const (
 	DefaultMaxParallelTools = 16
 	// DefaultMaxContextTokens is the most context that is sent by default, and
 	// UnknownContextTokens the same for a model whose window is not known.
-	DefaultMaxContextTokens = 200000
-	UnknownContextTokens    = 32000
+	DefaultMaxContextTokens = prompt.DefaultLimit
+	UnknownContextTokens    = prompt.UnknownLimit
 )
 
 // An Agent is a model with instructions and tools. It holds no conversation,
@@ -78,6 +79,8 @@ type Agent struct {
 	ExtraBody jsontext.Value
 
 	Memory Memory
+	// Middleware wraps this agent's work, inside that of the runtime's [Options].
+	Middleware []Middleware
 
 	// Store keeps the agent's threads. The default is the runtime's.
 	Store        thread.Store

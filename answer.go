@@ -19,6 +19,7 @@ const (
 	labelledFields            // a "Title: value" line for each output of the signature
 	jsonFields                // a JSON object of the signature's outputs
 	schemaObject              // a JSON object that fits the output schema
+	anyObject                 // any JSON object, as middleware has rewritten it
 )
 
 // answerForm returns the form for a step, given whether its model can be held
@@ -95,45 +96,19 @@ type answerParser interface {
 	Close() (jsontext.Value, error)
 }
 
-// readAnswer makes the attempt of a typed agent stream its fields. enforced says
-// whether its request has an output schema. Once a reply without calls has ended,
-// closeFields sets the attempt's output or says why it has none.
-func (a *Agent) readAnswer(try *attempt, enforced bool) (closeFields func() error) {
-	form := a.answerForm(enforced)
-	var parser answerParser
+// newParser returns the parser for a reply in the given form, or nil for plain text.
+func (a *Agent) newParser(form answerForm, emit func(signature.Delta)) answerParser {
 	switch form {
-	case plainText:
-		return func() error { return nil }
 	case labelledFields:
-		parser = a.Signature.NewParser(try.draft.writeField)
+		return a.Signature.NewParser(emit)
 	case jsonFields:
-		parser = a.Signature.NewJSONParser(try.draft.writeField)
+		return a.Signature.NewJSONParser(emit)
 	case schemaObject:
-		parser = outputschema.NewParser(a.OutputSchema, try.draft.writeField)
+		return outputschema.NewParser(a.OutputSchema, emit)
+	case anyObject:
+		return outputschema.NewParser(jsontext.Value(`{"type":"object"}`), emit)
 	}
-	try.draft.parse = parser.Write
-	return func() (err error) {
-		switch finish := try.response.Finish; {
-		case finish == llm.FinishStop:
-			try.output, err = parser.Close()
-			if err != nil {
-				return &invalidReply{try.draft.text.String(), form, err}
-			}
-		case finish == llm.FinishLength && form != schemaObject && isOneText(a.Signature.Outputs):
-			// An answer without a label is held back to its end, and is still worth having.
-			_, _ = parser.Close() // for its deltas; the run fails whatever it says
-		}
-		return nil
-	}
-}
-
-// writeField streams the next part of a typed answer.
-func (d *draft) writeField(delta signature.Delta) {
-	if delta.Value == nil {
-		d.writeText(delta.Field.Name, delta.Text)
-	} else {
-		d.writeValue(delta.Field.Name, delta.Value, delta.Field.Array)
-	}
+	return nil
 }
 
 func isOneText(outputs []signature.Field) bool {

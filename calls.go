@@ -11,43 +11,57 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
-	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/internal/intake"
+	"github.com/freshet-run/freshet/internal/journal"
+	"github.com/freshet-run/freshet/internal/textcut"
 	"github.com/freshet-run/freshet/tool"
 )
 
-// outcomeUnknown is what the model must know of a call that was cut off.
-const outcomeUnknown = "Its outcome is unknown: it may or may not have taken effect"
-
 // A job is a call that is fit to run.
 type job struct {
-	thread.OpenCall
+	journal.OpenCall
 	tool      *tool.Tool
 	subagent  *Agent // if that is what the tool stands for
 	arguments jsontext.Value
 }
 
+// interruptID covers the tool's definition, so that an approval is for the
+// tool as it was when the caller was asked.
+func (j job) interruptID() string { return journal.Digest(j.MessageID, j.ID, definitionOf(j.tool)) }
+
+func (j job) needsApproval() bool {
+	return j.tool.Approval && j.Started == nil && (j.Decision == nil || j.Decision.InterruptID != j.interruptID())
+}
+
+func (j job) interrupt(invocation string) agui.Interrupt {
+	return agui.Interrupt{
+		ID: j.interruptID(), Reason: "tool_call", Message: "Allow " + j.tool.Name + " to run?",
+		ToolCallID: j.ID, SubagentRunID: invocation, ResponseSchema: intake.AnswerSchema,
+		Metadata: agui.CallMetadata{ToolName: j.tool.Name, Arguments: j.arguments},
+	}
+}
+
 // An outcome is how a job stopped. It has no result if the call stays open:
 // a sub-agent is waiting for approvals, or a shutdown cut the call off.
 type outcome struct {
-	result     *thread.Result
+	result     *journal.Result
 	interrupts []agui.Interrupt
 	// invocation and leave tell of a sub-agent that has ended.
 	invocation string
-	leave      *thread.Leave
+	leave      *journal.Leave
 }
 
 // callTools answers the last turn's open calls. It stores each call before its
 // tool starts and each result as it arrives, and returns [*waiting] if some
 // need the caller.
-func (inv *invocation) callTools(open []thread.OpenCall) error {
+func (inv *invocation) callTools(open []journal.OpenCall) error {
 	queue, wait := inv.sortCalls(open)
 	outcomes := make(chan outcome, len(queue))
-	limit, running := cmp.Or(inv.agent.MaxParallelTools, DefaultMaxParallelTools), 0
+	limit, running := cmp.Or(inv.Agent.MaxParallelTools, DefaultMaxParallelTools), 0
 	for {
 		starting, attended, err := inv.commitStarts(queue, limit-running)
 		for _, j := range queue[:starting] {
-			go inv.execute(j, outcomes)
+			go func() { outcomes <- inv.execute(j) }()
 		}
 		queue, running = queue[starting:], running+starting
 
@@ -68,7 +82,7 @@ func (inv *invocation) callTools(open []thread.OpenCall) error {
 		}
 		select {
 		case o := <-outcomes:
-			ready := []outcome{o} // all that are share a commit
+			ready := []outcome{o} // all that are ready share a commit
 			for len(outcomes) > 0 {
 				ready = append(ready, <-outcomes)
 			}
@@ -82,19 +96,19 @@ func (inv *invocation) callTools(open []thread.OpenCall) error {
 
 // sortCalls divides calls into jobs and those that need the caller. A call that
 // is neither is answered with an error that the model can act on.
-func (inv *invocation) sortCalls(open []thread.OpenCall) (jobs []job, wait waiting) {
+func (inv *invocation) sortCalls(open []journal.OpenCall) (jobs []job, wait waiting) {
 	for _, call := range open {
-		if inv.agent.ManualTools {
+		if inv.Agent.ManualTools {
 			wait.calls = append(wait.calls, call.ToolCall)
 			continue
 		}
 		switch j, err := inv.prepare(call); {
 		case err != nil:
-			inv.add(thread.Record{Result: newToolResult(call, "", err)})
+			inv.scope.Add(journal.Record{Result: call.Answer("", err)})
 		case j.tool.Run == nil && j.subagent == nil:
 			wait.calls = append(wait.calls, call.ToolCall)
 		case j.needsApproval():
-			wait.interrupts = append(wait.interrupts, j.interrupt(inv.id))
+			wait.interrupts = append(wait.interrupts, j.interrupt(inv.SubagentRunID))
 		default:
 			jobs = append(jobs, j)
 		}
@@ -102,22 +116,24 @@ func (inv *invocation) sortCalls(open []thread.OpenCall) (jobs []job, wait waiti
 	return jobs, wait
 }
 
-func (inv *invocation) prepare(call thread.OpenCall) (job, error) {
+func (inv *invocation) prepare(call journal.OpenCall) (job, error) {
 	j := job{OpenCall: call, tool: findTool(inv.tools, call.Name)}
 	if j.tool == nil || j.tool.Run == nil {
-		if j.subagent = inv.agent.subagent(call.Name, j.tool != nil); j.subagent != nil {
+		j.subagent = inv.Agent.subagent(call.Name, j.tool != nil)
+		if j.subagent != nil {
 			j.tool = findTool(inv.tools, j.subagent.ToolName())
 		}
 	}
 	if call.Started != nil && !j.mayRunAgain() {
-		return j, errors.New("a restart cut this call off, and it was not run again. " + outcomeUnknown)
+		return j, errors.New("a restart cut this call off, and it was not run again. " + journal.OutcomeUnknown)
 	}
 	if j.tool == nil {
 		return j, fmt.Errorf("there is no tool named %q. %s", call.Name, listTools(inv.tools))
 	}
 	var ok bool
-	if j.arguments, ok = call.Object(); !ok {
-		return j, fmt.Errorf("the arguments are not a valid JSON object, so %s was not run. They were: %s", call.Name, thread.Cut(call.Arguments, 1<<10))
+	j.arguments, ok = call.Object()
+	if !ok {
+		return j, fmt.Errorf("the arguments are not a valid JSON object, so %s was not run. They were: %s", call.Name, textcut.End(call.Arguments, 1<<10))
 	}
 	if decision := call.Decision; decision != nil && !decision.Approved {
 		return j, errors.New(strings.TrimSpace("the user did not approve this call, so it was not run. " + decision.Reason))
@@ -125,7 +141,7 @@ func (inv *invocation) prepare(call thread.OpenCall) (job, error) {
 		j.arguments = decision.Arguments
 	}
 	if err := j.checkArguments(); err != nil {
-		return j, fmt.Errorf("invalid arguments, so %s was not run: %s", call.Name, thread.Cut(err.Error(), 2<<10))
+		return j, fmt.Errorf("invalid arguments, so %s was not run: %s", call.Name, textcut.End(err.Error(), 2<<10))
 	}
 	return j, nil
 }
@@ -150,23 +166,24 @@ func (j job) mayRunAgain() bool {
 // may start now. If none may for want of a client, it returns a channel that
 // is closed when one is back.
 func (inv *invocation) commitStarts(queue []job, free int) (starting int, attended <-chan struct{}, err error) {
-	r := inv.run
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if attended = r.attendance.back; attended == nil && inv.work.Err() == nil {
+	attended = inv.run.Detached()
+	if attended == nil && inv.work.Err() == nil {
 		starting = min(len(queue), free)
 	}
-	for i := range queue[:starting] {
-		j := &queue[i]
-		if j.Started == nil {
-			j.Started = &thread.Call{ID: j.ID, Definition: definitionOf(j.tool)}
-			inv.addLocked(thread.Record{Call: j.Started})
+	inv.run.Update(func(log *journal.Log) {
+		for i := range queue[:starting] {
+			j := &queue[i]
+			if j.Started == nil {
+				j.Started = &journal.Call{ID: j.ID, Definition: definitionOf(j.tool)}
+				log.Add(journal.Record{Invocation: inv.SubagentRunID, Call: j.Started})
+			}
+			// A crash may have left the sub-agent at work.
+			if j.subagent != nil && !log.Run().IsEntered(j.invocationID()) {
+				log.Add(j.enter(inv.SubagentRunID))
+			}
 		}
-		if j.subagent != nil {
-			inv.enterLocked(*j)
-		}
-	}
-	if err := r.commitLocked(); err != nil {
+	})
+	if err := inv.run.Commit(); err != nil {
 		return 0, nil, err
 	}
 	return starting, attended, nil
@@ -174,44 +191,23 @@ func (inv *invocation) commitStarts(queue []job, free int) (starting int, attend
 
 // addOutcomes stages results, and returns the interrupts of sub-agents.
 func (inv *invocation) addOutcomes(outcomes []outcome) (interrupts []agui.Interrupt) {
-	inv.run.mu.Lock()
-	defer inv.run.mu.Unlock()
-	for _, o := range outcomes {
-		if o.leave != nil {
-			windUp(inv.run.log, o.invocation, &o.leave.End)
-			inv.run.log.Add(thread.Record{Invocation: o.invocation, Leave: o.leave})
+	inv.run.Update(func(log *journal.Log) {
+		for _, o := range outcomes {
+			if o.leave != nil {
+				log.WindUp(o.invocation, &o.leave.End)
+				log.Add(journal.Record{Invocation: o.invocation, Leave: o.leave})
+			}
+			if o.result != nil {
+				log.Add(journal.Record{Invocation: inv.SubagentRunID, Result: o.result})
+			}
+			interrupts = append(interrupts, o.interrupts...)
 		}
-		if o.result != nil {
-			inv.addLocked(thread.Record{Result: o.result})
-		}
-		interrupts = append(interrupts, o.interrupts...)
-	}
+	})
 	return interrupts
 }
 
-// newToolResult answers a call with text, or with err if that is not nil.
-func newToolResult(call thread.OpenCall, text string, err error) *thread.Result {
-	if err != nil {
-		text = "Error: " + err.Error() // in words, because not every wire has a flag for it
-	}
-	result := &thread.Result{Ran: call.Started != nil}
-	result.Message = llm.Message{ID: newID(), Role: llm.Tool, CallID: call.ID, IsError: err != nil}
-	if call.Decision != nil || call.Earlier && result.Ran {
-		result.Call = &call.ToolCall
-	}
-	if decision := call.Decision; decision != nil {
-		result.Message.ID = cmp.Or(decision.ResultID, result.Message.ID)
-		if decision.Arguments != nil {
-			result.Call.Arguments = string(decision.Arguments)
-			text = fmt.Sprintf("(The user changed the arguments to %s.)\n%s", decision.Arguments, text)
-		}
-	}
-	result.Message.Parts = []llm.Part{{Text: strings.ToValidUTF8(text, "\uFFFD")}}
-	return result
-}
-
 func definitionOf(t *tool.Tool) string {
-	return digest(t.Name, t.Description, string(t.Parameters), t.Revision)
+	return journal.Digest(t.Name, t.Description, string(t.Parameters), t.Revision)
 }
 
 func findTool(tools []tool.Tool, name string) *tool.Tool {

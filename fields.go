@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/follow"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -29,20 +30,20 @@ const plainField = "output"
 // return. Leaving the loop does not cancel the run.
 func (r *Run) Fields(ctx context.Context) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
-		l := r.first.Swap(nil)
-		if l == nil || l.wasDropped() {
+		l := r.takeFirstListener()
+		if l == nil {
 			r.wholeFields(ctx, yield)
 			return
 		}
 		var reader fieldReader
-		out := &output{yield: func(event *agui.Event, err error) bool {
+		out := &follow.Output{Yield: func(event *agui.Event, err error) bool {
 			if err != nil {
 				return yield(Chunk{}, err)
 			}
 			delta := reader.read(event)
 			return delta == nil || yield(Chunk{Version: reader.version, Delta: delta}, nil)
 		}}
-		out.drain(ctx, r.runner, l)
+		out.Drain(ctx, l)
 	}
 }
 

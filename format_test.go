@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/internal/journal"
 	mock "github.com/freshet-run/freshet/internal/mockprovider"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/store/sqlite"
-	"github.com/freshet-run/freshet/thread"
 )
 
 var writeFormat = flag.Bool("write-format", false, "add a file of the current format to testdata; never replace a released one")
@@ -55,9 +55,9 @@ func writeFormatFile(t *testing.T, name string) {
 // What an earlier release stored opens whole, and goes on where it stood.
 func TestStoredFormats(t *testing.T) {
 	if *writeFormat {
-		t.Run("write", func(t *testing.T) { writeFormatFile(t, fmt.Sprint("testdata/format", thread.FormatVersion)) })
+		t.Run("write", func(t *testing.T) { writeFormatFile(t, fmt.Sprint("testdata/format", journal.FormatVersion)) })
 	}
-	for version := 1; version <= thread.FormatVersion; version++ {
+	for version := 1; version <= journal.FormatVersion; version++ {
 		name, copied := fmt.Sprint("testdata/format", version), filepath.Join(t.TempDir(), "db")
 		data, err := os.ReadFile(name + ".db")
 		equal(t, err, nil)

@@ -8,10 +8,10 @@ import (
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/aguicheck"
+	"github.com/freshet-run/freshet/internal/journal"
 	mock "github.com/freshet-run/freshet/internal/mockprovider"
 	"github.com/freshet-run/freshet/internal/transcript"
 	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
 )
 
@@ -63,12 +63,12 @@ func TestServerHistory(t *testing.T) {
 			equal(t, f.mock.LastRequest().Messages[1].Signed, true)
 			equal(t, len(only(events, agui.MessagesSnapshot)) > 0, test.drift)
 			if test.drift && aguicheck.Available() {
-				var held []thread.Item
+				var held []journal.Item
 				for _, m := range sent {
 					if len(m.Calls()) > 0 { // a client holds the turn's reasoning too
 						m.Parts = append([]llm.Part{{Type: llm.ReasoningPart, Text: "Hmm."}}, m.Parts...)
 					}
-					held = append(held, thread.Item{Message: m})
+					held = append(held, journal.Item{Message: m})
 				}
 				got := aguicheck.Recorded(t, events, map[string]any{"messages": transcript.ToAGUI(held)})
 				equal(t, summarise(got.Messages), summarise(f.thread().Messages))

@@ -1,18 +1,17 @@
 package freshet
 
 import (
-	"crypto/sha256"
-	"encoding/base32"
+	"cmp"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
-	"github.com/freshet-run/freshet/internal/attachment"
+	"github.com/freshet-run/freshet/internal/intake"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
@@ -34,17 +33,11 @@ type Input struct {
 	// after that the agent's [History] says which count. If none is new, the
 	// thread's latest run is returned instead of a new one.
 	Messages []llm.Message
-	// Earlier is history that is kept elsewhere. A new thread starts from it,
-	// and one that exists ignores it. Give it or Messages, not both.
-	Earlier []llm.Message
 	// ToolResults continues a waiting thread. It answers every pending call.
 	ToolResults []ToolResult
 	// Resume continues an interrupted thread. It answers every interrupt;
 	// see [Approve] and [Refuse]. Answering again returns the same run.
 	Resume []agui.Resume
-	// Spent counts against the agent's MaxSteps and Timeout, so that they hold
-	// for a whole task that goes on over several runs.
-	Spent Spent
 
 	// State is a JSON object whose members are set in the thread's shared
 	// state. With Messages it is part of the client's copy of the thread, and
@@ -56,13 +49,8 @@ type Input struct {
 	Tools []agui.Tool
 	// Context is shown to the model, in this run only.
 	Context []agui.Context
-	// User is the caller's identity, for tools. Its "id" owns a new thread.
+	// User is the caller's identity, for tools. A new thread belongs to its "id".
 	User map[string]string
-	// Owner owns a new thread in place of User's id, where ids from several
-	// sources could collide.
-	Owner string
-	// Restricted refuses a thread that has another owner, with [ErrNotFound].
-	Restricted bool
 	// Header holds the caller's HTTP headers, for tools that forward some.
 	Header http.Header
 
@@ -72,27 +60,20 @@ type Input struct {
 	// long as the thread is kept. The key then determines RunID, and Thread if that is empty.
 	IdempotencyKey string
 
-	// Background lets the run outlive the context that started it.
-	Background bool
-	// Queued lets a background run wait for whichever runtime has room, if this
-	// one has a [Queue]. A run that could go on nowhere else starts here.
-	Queued bool
-	// Attended is for a run whose listeners are remote clients, who cannot
-	// say whether they stopped or reloaded. The run outlives the context that
-	// started it, and follows the agent's OnDisconnect when they have left.
-	Attended bool
-	// Transient is for an agent that was made for this run and is known nowhere
-	// else. If the process dies, the run ends with an error.
-	Transient bool
-	// Release, if set, is called once, when the input needs no more work here:
-	// as its run stops, or by Start if that begins none. It must not wait.
-	Release func()
-}
+	// By default a run is cancelled with the context that started it. Each of these
+	// lets it outlive that context, and the last one that is set counts.
 
-// Spent is what a task has used before a run.
-type Spent struct {
-	Steps int
-	Time  time.Duration
+	// Attended is for a run whose listeners are remote clients, who cannot say whether
+	// they stopped or reloaded. When they have left, the agent's OnDisconnect applies.
+	Attended bool
+	// Background is for a run that goes on whether or not anyone listens.
+	Background bool
+	// Queued is for a background run that may wait for whichever runtime has room, if
+	// this one has a [Queue]. A run that could go on nowhere else starts here.
+	Queued bool
+
+	// Terms are set by package server. Programs leave them zero.
+	Terms intake.Terms
 }
 
 // A ToolResult answers a call that was the caller's to run.
@@ -102,127 +83,104 @@ type ToolResult struct {
 	IsError bool
 }
 
-// prepared checks in and returns a copy with its ids filled in.
-func (in Input) prepared(agent *Agent) (*Input, error) {
-	if in.IdempotencyKey != "" {
-		in.RunID = digest("run", agent.Name, in.owner(), in.IdempotencyKey)
-		if in.Thread == "" {
-			in.Thread = threadOfKey(in.RunID)
-		}
+// Approve lets an interrupt's call run. arguments, unless nil, is a JSON object
+// that replaces the model's.
+func Approve(interruptID string, arguments jsontext.Value) agui.Resume {
+	payload := jsontext.Value(`{"approved":true}`)
+	if arguments != nil {
+		payload = fmt.Appendf(nil, `{"approved":true,"editedArgs":%s}`, arguments)
 	}
-	if in.Thread == "" {
-		in.Thread = newID()
-	}
-	if in.RunID == "" {
-		in.RunID = newID()
-	}
-	if len(in.Thread) > thread.MaxIDBytes || len(in.RunID) > thread.MaxIDBytes {
-		return nil, invalidInput("thread and run ids may have at most %d bytes", thread.MaxIDBytes)
-	}
-	if in.Spent.Steps < 0 || in.Spent.Time < 0 {
-		return nil, invalidInput("what is spent cannot be negative")
-	}
-	n := 0
-	for _, messages := range [][]llm.Message{in.Earlier, in.Messages} {
-		for _, m := range messages {
-			if err := checkMessage(m); err != nil {
-				return nil, invalidInput("message %d: %v", n, err)
-			}
-			n++
-		}
-	}
-	// Clients repeat the messages before the last, which the thread may already hold.
-	if err := checkAttachments(in.Messages[max(len(in.Messages)-1, 0):]...); err != nil {
-		return nil, err
-	}
-	for i := range in.Resume {
-		if err := in.Resume[i].Validate(); err != nil {
-			return nil, invalidInput("resume[%d]: %v", i, err)
-		}
-	}
+	return agui.Resume{InterruptID: interruptID, Status: agui.ResumeResolved, Payload: payload}
+}
+
+// Refuse keeps an interrupt's call from running. The model reads the reason,
+// which may be empty.
+func Refuse(interruptID, reason string) agui.Resume {
+	payload := append(jsonx.AppendString([]byte(`{"approved":false,"reason":`), reason), '}')
+	return agui.Resume{InterruptID: interruptID, Status: agui.ResumeResolved, Payload: payload}
+}
+
+// A checkedInput is an input that has passed the checks which need no thread.
+type checkedInput struct {
+	Input
+	content intake.Input
+	key     *intake.Key // nil without an idempotency key
+	user    string      // whose a new thread is
+}
+
+// check returns the input with its ids filled in, or what is wrong with it.
+func (input Input) check(agent *Agent) (*checkedInput, error) {
+	in := &checkedInput{Input: input, user: cmp.Or(input.Terms.User, input.User["id"])}
+	in.Background = in.Background || in.Queued
 	if len(in.Tools) > 0 {
 		own := agent.allTools()
 		in.Tools = slices.DeleteFunc(slices.Clone(in.Tools), func(t agui.Tool) bool { return findTool(own, t.Name) != nil })
 	}
-	if err := validateTools(callerTools(in.Tools)); err != nil {
-		return nil, invalidInput("%v", err)
+	if in.IdempotencyKey != "" {
+		in.key = intake.NewKey(agent.Name, in.user, in.IdempotencyKey, in.Thread,
+			in.Prompt, in.Attachments, in.Fields, in.Messages, in.Terms.Earlier, in.ToolResults, in.Resume, in.State, in.Tools, in.Context)
+		in.Thread, in.RunID = in.key.ThreadID, in.key.RunID
 	}
-	return &in, nil
+	in.Thread, in.RunID = cmp.Or(in.Thread, rand.Text()), cmp.Or(in.RunID, rand.Text())
+	if len(in.Thread) > thread.MaxIDBytes || len(in.RunID) > thread.MaxIDBytes {
+		return nil, intake.Invalidf("thread and run ids may have at most %d bytes", thread.MaxIDBytes)
+	}
+	if in.Terms.SpentSteps < 0 || in.Terms.SpentTime < 0 {
+		return nil, intake.Invalidf("what is spent cannot be negative")
+	}
+	if err := validateTools(callerTools(in.Tools)); err != nil {
+		return nil, intake.Invalidf("%v", err)
+	}
+	request, err := input.request(agent)
+	if err != nil {
+		return nil, intake.Invalidf("%v", err)
+	}
+
+	in.content = intake.Input{
+		Agent: agent.Name, ClientHistory: agent.History == HistoryClient,
+		Earlier: in.Terms.Earlier, Messages: in.Messages, Request: request, Resume: in.Resume, State: in.State,
+		IsRefused: func(m llm.Message) bool { return agent.checkInputObject(m) != nil },
+		CheckEdit: func(member, name string, arguments jsontext.Value) error {
+			if t := agent.toolOf(member, name); t != nil {
+				return t.CheckArguments(arguments)
+			}
+			return nil
+		},
+	}
+	for _, result := range in.ToolResults {
+		m := newMessage(llm.Tool, result.Content)
+		m.CallID, m.IsError = result.ID, result.IsError
+		in.content.Results = append(in.content.Results, m)
+	}
+	return in, in.content.Check()
 }
 
 // request returns the message that Prompt or Fields stands for, if any.
-func (in *Input) request(agent *Agent) ([]llm.Message, error) {
+func (input Input) request(agent *Agent) ([]llm.Message, error) {
 	switch {
-	case len(in.Attachments) > 0 && in.Prompt == "":
-		return nil, invalidInput("attachments need a prompt to go with")
-	case in.Fields == nil && in.Prompt == "":
+	case len(input.Attachments) > 0 && input.Prompt == "":
+		return nil, errors.New("attachments need a prompt to go with")
+	case input.Fields == nil && input.Prompt == "":
 		return nil, nil
-	case in.Fields == nil:
-		m := llm.Message{ID: newID(), Role: llm.User, Parts: []llm.Part{{Text: in.Prompt}}}
-		for _, media := range in.Attachments {
+	case input.Fields == nil:
+		m := newMessage(llm.User, input.Prompt)
+		for _, media := range input.Attachments {
 			m.Parts = append(m.Parts, llm.Part{Type: llm.MediaPart, Media: &media})
 		}
-		return []llm.Message{m}, checkAttachments(m)
+		return []llm.Message{m}, nil
 	case agent.Signature == nil:
-		return nil, invalidInput("agent %s has no signature, so it takes a prompt, not an input object", agent.Name)
-	case in.Prompt != "":
-		return nil, invalidInput("give a prompt or an input object, not both")
+		return nil, fmt.Errorf("agent %s has no signature, so it takes a prompt, not an input object", agent.Name)
+	case input.Prompt != "":
+		return nil, errors.New("give a prompt or an input object, not both")
 	}
-	fields, err := jsonx.Marshal(in.Fields)
+	fields, err := jsonx.Marshal(input.Fields)
 	if err != nil {
-		return nil, invalidInput("the input is not JSON: %v", err)
+		return nil, fmt.Errorf("the input is not JSON: %w", err)
 	}
 	m, err := agent.inputMessage(fields)
-	if err != nil {
-		return nil, invalidInput("%v", err)
-	}
-	return []llm.Message{m}, checkAttachments(m)
+	return []llm.Message{m}, err
 }
 
-// checkAttachments refuses text files that the model would misread.
-func checkAttachments(messages ...llm.Message) error {
-	for _, m := range messages {
-		for _, part := range m.Parts {
-			if part.Type != llm.MediaPart {
-				continue
-			}
-			if err := attachment.Check(part.Media); err != nil {
-				return invalidInput("%v", err)
-			}
-		}
-	}
-	return nil
-}
-
-func checkMessage(m llm.Message) error {
-	if m.Role != llm.User && m.Role != llm.Assistant && m.Role != llm.Tool {
-		return fmt.Errorf("the role is %q, not user, assistant or tool", m.Role)
-	}
-	for _, part := range m.Parts {
-		switch {
-		case part.Type == llm.CallPart && (part.Call == nil || m.Role != llm.Assistant):
-			return fmt.Errorf("a call part needs a Call, and the role %s", llm.Assistant)
-		case part.Type == llm.MediaPart && part.Media == nil:
-			return fmt.Errorf("a %s part needs Media", part.Type)
-		}
-	}
-	return nil
-}
-
-// fingerprint tells apart two requests that have one idempotency key.
-func (in *Input) fingerprint() string {
-	if in.IdempotencyKey == "" {
-		return ""
-	}
-	data, _ := json.Marshal([]any{in.Prompt, in.Attachments, in.Fields, in.Messages, in.Earlier, in.ToolResults, in.Resume, in.State, in.Tools, in.Context}, jsonx.Lenient, json.Deterministic(true)) // what cannot be encoded fails when it is stored
-	return digest(string(data))
-}
-
-// digest returns a short name for a list of strings, safe in any key or URL.
-func digest(parts ...string) string {
-	hash := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(hash, "%d:%s", len(part), part)
-	}
-	return base32.StdEncoding.WithPadding(base32.NoPadding).EncodeToString(hash.Sum(nil)[:16])
+func newMessage(role llm.Role, text string) llm.Message {
+	return llm.Message{ID: rand.Text(), Role: role, Parts: []llm.Part{{Text: text}}}
 }

@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/journal"
+	"github.com/freshet-run/freshet/internal/live"
 	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
 )
 
@@ -18,26 +20,23 @@ import (
 // sub-agent answering a call. It has a goroutine of its own, which alone adds
 // to its conversation and so reads it without a lock.
 type invocation struct {
+	RunInfo
 	run    *runner
-	id     string // empty for the agent that was called
-	parent *invocation
+	parent *invocation // nil for the agent that was called
 
-	agent        *Agent
 	tools        []tool.Tool // as of the last model step
-	conversation *thread.Conversation
-	scope        *scope
+	conversation *journal.Conversation
+	scope        *live.Scope
 	ctx, work    context.Context // as in runner
-	model        int             // the first of the agent's models that has not failed
-	// trialRoom, if not zero, is how many tokens of history the model took after
-	// it had refused more for no reason that is known.
-	trialRoom int
+
+	model     int // the first of the agent's models that has not failed
+	trialRoom int // passed from each step's prompt to the next
 }
 
-func (r *runner) rootInvocation() *invocation {
-	return &invocation{
-		run: r, agent: r.agent,
-		conversation: &r.log.Conversation, scope: r.feed.newScope(""), ctx: r.ctx, work: r.work,
-	}
+func (r *runner) newInvocation(ctx, work context.Context, parent *invocation, info RunInfo) *invocation {
+	inv := &invocation{RunInfo: info, run: r, parent: parent, scope: r.NewScope(info.SubagentRunID), ctx: ctx, work: work}
+	r.Update(func(log *journal.Log) { inv.conversation = log.Of(info.SubagentRunID) })
+	return inv
 }
 
 // loop is the one loop: see where the log stands, take the next step, append.
@@ -46,7 +45,7 @@ func (r *runner) rootInvocation() *invocation {
 func (inv *invocation) loop(prelude func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			inv.logPanic("a run panicked", p)
+			inv.run.rt.logPanic(inv.RunInfo, "a run panicked", p)
 			cause, _, _ := strings.Cut(fmt.Sprint(p), "\n") // a stack may follow
 			err = fmt.Errorf("the run panicked: %s", cause)
 		}
@@ -54,7 +53,7 @@ func (inv *invocation) loop(prelude func() error) (err error) {
 	if prelude != nil {
 		err = prelude()
 	}
-	maxSteps := cmp.Or(inv.agent.MaxSteps, DefaultMaxSteps)
+	maxSteps := cmp.Or(inv.Agent.MaxSteps, DefaultMaxSteps)
 	for err == nil {
 		switch last, open := inv.conversation.Last, inv.conversation.OpenCalls(); {
 		case last != nil && last.Finish != llm.FinishToolCalls:
@@ -69,12 +68,9 @@ func (inv *invocation) loop(prelude func() error) (err error) {
 			}
 			err = inv.callTools(open)
 		case inv.steps() >= maxSteps:
-			return &RunError{FinishMaxSteps, fmt.Sprintf("agent %s reached its limit of %d steps without an answer; raise maxSteps if the task needs more", inv.agent.Name, maxSteps)}
+			return &RunError{FinishMaxSteps, fmt.Sprintf("agent %s reached its limit of %d steps without an answer; raise maxSteps if the task needs more", inv.Agent.Name, maxSteps)}
 		default:
-			if err = inv.checkBudget(); err == nil {
-				inv.refreshTools()
-				err = inv.callModel()
-			}
+			err = inv.callModel()
 		}
 	}
 	return err
@@ -85,37 +81,33 @@ func (inv *invocation) steps() int {
 	if inv.parent != nil {
 		return inv.conversation.Turns
 	}
-	return inv.conversation.Turns + inv.run.state.SpentSteps
+	return inv.conversation.Turns + inv.run.record.SpentSteps
 }
 
-// add stages records. They are stored by the next commit, so that a step
-// which is followed at once by another costs no write of its own.
-func (inv *invocation) add(records ...thread.Record) {
-	inv.run.mu.Lock()
-	defer inv.run.mu.Unlock()
-	inv.addLocked(records...)
-}
+// refreshTools sets the tools that the next model step is offered, and that
+// answer its calls. A caller's tool gives way to the agent's of the same name.
+func (inv *invocation) refreshTools() {
+	sources := inv.Agent.toolSources()
+	if inv.tools != nil && len(sources) == 0 {
+		return
+	}
+	var refreshing sync.WaitGroup
+	for _, source := range sources {
+		refreshing.Go(func() { source.Refresh(inv.work) })
+	}
+	refreshing.Wait()
 
-func (inv *invocation) addLocked(records ...thread.Record) {
-	for _, record := range records {
-		record.Invocation = inv.id
-		inv.run.log.Add(record)
+	own := inv.Agent.allTools()
+	inv.tools = slices.Clip(own)
+	if inv.parent == nil {
+		for _, t := range callerTools(inv.run.record.Tools) {
+			if findTool(own, t.Name) == nil {
+				inv.tools = append(inv.tools, t)
+			}
+		}
 	}
 }
 
-// commit stores what is staged, and then records.
-func (inv *invocation) commit(records ...thread.Record) error {
-	inv.run.mu.Lock()
-	defer inv.run.mu.Unlock()
-	inv.addLocked(records...)
-	return inv.run.commitLocked()
-}
-
-func (inv *invocation) publish(event *agui.Event) {
-	event.SubagentRunID = inv.id
-	inv.run.feed.publish(event)
-}
-
-func (inv *invocation) logPanic(message string, p any) {
-	inv.run.rt.opts.Logger.Error(message, "thread", inv.run.key.id, "run", inv.run.state.RunID, "panic", p, "stack", string(debug.Stack()))
+func (rt *Runtime) logPanic(info RunInfo, message string, p any) {
+	rt.opts.Logger.Error(message, "thread", info.ThreadID, "run", info.RunID, "panic", p, "stack", string(debug.Stack()))
 }

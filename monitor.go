@@ -47,78 +47,66 @@ type Span struct {
 	Err error
 	// Finish is how a run ended. It is empty if the run did not end here.
 	Finish FinishReason
-	// FirstToken is when a model's turn began to reach listeners, if it did.
+	// FirstToken is when the model sent its first piece, if it did.
 	FirstToken time.Time
 	Response   llm.Response // with the cost in its Usage, if that is known
 	Result     string       // of a tool call
 }
 
-// A watch is a span that monitors have begun. It is nil if there are none.
-type watch struct {
-	Span
-	monitors []Monitor
-	contexts []context.Context
-}
+// monitors tells each of a runtime's monitors of spans.
+type monitors []Monitor
 
-func (r *runner) watch(ctx context.Context, agent *Agent, span Span) (context.Context, *watch) {
-	if len(r.rt.opts.Monitors) == 0 {
-		return ctx, nil
-	}
-	w := &watch{Span: span, monitors: r.rt.opts.Monitors}
-	w.ThreadID, w.RunID, w.Agent, w.Transient, w.Began = r.key.id, r.state.RunID, agent.Name, r.state.Transient, time.Now()
-	for _, monitor := range w.monitors {
-		ctx = monitor.Begin(ctx, &w.Span)
-		w.contexts = append(w.contexts, ctx)
-	}
-	return ctx, w
-}
+func (rt *Runtime) monitors() monitors { return rt.opts.Monitors }
 
-// end takes the span's outcome from the fields that are for End.
-func (w *watch) end(outcome Span) {
-	if w == nil {
-		return
+// begin returns the context for a span's work. The caller sets the span's outcome, and
+// then calls end.
+func (all monitors) begin(ctx context.Context, info RunInfo, span *Span) (_ context.Context, end func()) {
+	span.ThreadID, span.RunID, span.Agent, span.Transient, span.Began = info.ThreadID, info.RunID, info.Agent.Name, info.transient, time.Now()
+	contexts := make([]context.Context, len(all))
+	for i, monitor := range all {
+		ctx = monitor.Begin(ctx, span)
+		contexts[i] = ctx
 	}
-	w.Err, w.Finish, w.FirstToken, w.Response, w.Result = outcome.Err, outcome.Finish, outcome.FirstToken, outcome.Response, outcome.Result
-	for i, monitor := range slices.Backward(w.monitors) {
-		monitor.End(w.contexts[i], &w.Span)
-	}
-}
-
-// endWatch tells monitors that this process has stopped writing the run.
-func (r *runner) endWatch(lost error) {
-	if lost != nil {
-		r.watched.end(Span{Err: lost})
-	} else {
-		r.watched.end(Span{Err: errorOf(r.state.End), Finish: FinishReason(r.state.End.Reason)})
-	}
-}
-
-// stream makes one model call under watch. d is the draft that write adds to.
-func (inv *invocation) stream(model llm.Model, request *llm.Request, d *draft, write func(llm.Delta)) (response llm.Response, err error) {
-	ctx, watched := inv.watchModel(model, request)
-	if watched != nil {
-		defer func() {
-			outcome := Span{Err: err, FirstToken: d.began, Response: response}
-			outcome.Response.Usage = model.Info().Priced(response.Usage)
-			watched.end(outcome)
-		}()
-	}
-	return model.Stream(ctx, request, write)
-}
-
-// watchModel keeps a span's copies out of the frame that waits for the model.
-//
-//go:noinline
-func (inv *invocation) watchModel(model llm.Model, request *llm.Request) (context.Context, *watch) {
-	return inv.run.watch(inv.work, inv.agent, Span{Kind: ModelSpan, Model: model.Info().Origin, Request: request})
-}
-
-// endingWith returns a child of ctx that also ends with other, for its cause.
-func endingWith(ctx, other context.Context) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	detach := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
 	return ctx, func() {
-		detach()
-		cancel(nil)
+		for i, monitor := range slices.Backward(all) {
+			monitor.End(contexts[i], span)
+		}
+	}
+}
+
+// aroundModel is the middleware that makes a span of each model call.
+func (all monitors) aroundModel(next ModelHandler) ModelHandler {
+	if len(all) == 0 {
+		return next
+	}
+	return func(ctx context.Context, req *ModelRequest) (llm.Response, error) {
+		model, onDelta := req.Model.Info(), req.OnDelta
+		span := &Span{Kind: ModelSpan, Model: model.Origin, Request: req.Request}
+		ctx, end := all.begin(ctx, req.RunInfo, span)
+		defer end()
+		response, err := next(ctx, &ModelRequest{req.RunInfo, req.Model, req.Request, func(delta llm.Delta) {
+			if span.FirstToken.IsZero() {
+				span.FirstToken = time.Now()
+			}
+			onDelta(delta)
+		}})
+		span.Response, span.Err = response, err
+		span.Response.Usage = model.Priced(response.Usage)
+		return response, err
+	}
+}
+
+// aroundTool is the middleware that makes a span of each tool call.
+func (all monitors) aroundTool(next ToolHandler) ToolHandler {
+	return func(ctx context.Context, req *ToolRequest) (string, error) {
+		span := &Span{Kind: ToolSpan, Call: llm.ToolCall{ID: req.Call.ID, Name: req.Tool.Name, Arguments: string(req.Call.Arguments)}}
+		ctx, end := all.begin(ctx, req.RunInfo, span)
+		defer end()
+		text, err := next(ctx, req)
+		span.Result, span.Err = text, err
+		if err != nil {
+			span.Result = "Error: " + err.Error()
+		}
+		return text, err
 	}
 }

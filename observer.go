@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/journal"
+	"github.com/freshet-run/freshet/internal/live"
 	"github.com/freshet-run/freshet/thread"
 )
 
@@ -20,7 +22,9 @@ type Observer interface {
 	// observation begins with RUN_STARTED.
 	Observe(ctx context.Context, run *Run, past []agui.Event) (Observation, error)
 
-	// Report says how far delivery has got, for the run's result.
+	// Report says how far delivery has got, for the run's result. An observer that wraps
+	// another passes the call on with ctx. Package webhook finds a wrapped webhook that
+	// way, with a run that has only its Agent.
 	Report(ctx context.Context, run *Run) *Streaming
 }
 
@@ -56,11 +60,11 @@ type Streaming struct {
 // each message whole, and no steps, notices, progress or abandoned attempts.
 // The same records always give the same events.
 func (r *Run) Replay(ctx context.Context) ([]agui.Event, error) {
-	_, run, err := r.rt.findRun(ctx, r.key, r.ID)
+	_, run, err := r.read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return replayRun(r.ThreadID, run), nil
+	return live.Replay(r.ThreadID, run), nil
 }
 
 // Store returns the store itself, where an observer finds the notes that it
@@ -71,7 +75,7 @@ func (t *Threads) Store() thread.Store { return t.store }
 // run's id and started at or after since, oldest first. There may be several,
 // as clients may repeat an id.
 func (r *Run) ReplaySince(ctx context.Context, since time.Time) (replays [][]agui.Event, err error) {
-	log, err := thread.Open(ctx, r.key.store, r.key.id)
+	log, err := journal.Open(ctx, r.store, r.ThreadID)
 	if err != nil || !log.Exists() {
 		return nil, err
 	}
@@ -80,23 +84,25 @@ func (r *Run) ReplaySince(ctx context.Context, since time.Time) (replays [][]agu
 	}
 	for _, run := range log.Runs {
 		if run.RunID == r.ID && !run.Started.Before(since) {
-			replays = append(replays, replayRun(r.ThreadID, run))
+			replays = append(replays, live.Replay(r.ThreadID, run))
 		}
 	}
 	return replays, nil
 }
 
-func (r *runner) observe(resumed bool) error {
-	if r.agent.Observer == nil {
-		return nil
+// observe begins the observation of a run, if its agent has an observer. past is the run
+// so far if it is being taken over, and otherwise nil.
+func observe(ctx context.Context, agent *Agent, run *Run, past *journal.Run) (Observation, error) {
+	if agent == nil || agent.Observer == nil {
+		return nil, nil
 	}
-	var past []agui.Event
-	if resumed {
-		past = replayRun(r.key.id, r.state)
+	var events []agui.Event
+	if past != nil {
+		events = live.Replay(run.ThreadID, past)
 	}
-	var err error
-	if r.feed.observer, err = r.agent.Observer.Observe(r.ctx, r.handle(), past); err != nil {
-		return fmt.Errorf("observing the run: %w", err)
+	observation, err := agent.Observer.Observe(ctx, run, events)
+	if err != nil {
+		return nil, fmt.Errorf("observing the run: %w", err)
 	}
-	return nil
+	return observation, nil
 }

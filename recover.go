@@ -11,25 +11,99 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/freshet-run/freshet/internal/lapse"
+	"github.com/freshet-run/freshet/internal/admit"
+	"github.com/freshet-run/freshet/internal/eventqueue"
+	"github.com/freshet-run/freshet/internal/journal"
+	"github.com/freshet-run/freshet/internal/lease"
+	"github.com/freshet-run/freshet/internal/live"
+	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
 )
 
 // maxResumes stops a run that itself crashes each process that takes it up.
 const maxResumes = 3
 
-// Recover takes over the open runs of the runtime's agents whose owner has
-// died or released them, and returns those that now go on here. After a crash
-// that is once the owner's heartbeat has lapsed, so a long-lived program calls
-// [Runtime.Maintain] instead. It takes no more than there is room for, those
-// that have waited longest first.
-func (rt *Runtime) Recover(ctx context.Context) ([]*Run, error) {
-	return rt.RecoverIn(ctx, rt.stores()...)
+// A Queue spreads runs over the runtimes that share a store. Package cluster provides
+// one. A run waits in its log, as one without an owner, so a queue that loses an offer
+// only leaves that run to [Runtime.Maintain].
+type Queue interface {
+	// Offer has some runtime call [Runtime.Claim]. It must not wait.
+	Offer(threadID string)
 }
 
-// RecoverIn is [Runtime.Recover] for the given stores, such as those that only
-// transient agents use.
-func (rt *Runtime) RecoverIn(ctx context.Context, stores ...thread.Store) ([]*Run, error) {
+// Claim takes the run that is waiting in a thread of the runtime's own store. It returns
+// nil if there is none. It returns [ErrFull] if the runtime has no room, or if older runs
+// are waiting for the room that it has.
+func (rt *Runtime) Claim(ctx context.Context, threadID string) (*Run, error) {
+	if rt.behind.Load() || rt.runs.Free(1) == 0 {
+		return nil, ErrFull
+	}
+	return rt.recoverThread(ctx, rt.opts.Store, threadID, nil)
+}
+
+// Maintain recovers runs as their owners die or release them, and deletes
+// threads that are older than the retention, until ctx ends. It logs what goes
+// wrong.
+func (rt *Runtime) Maintain(ctx context.Context) {
+	for _, store := range rt.stores() {
+		defer lease.OnRelease(store, rt.wantSweep)()
+	}
+	var group sync.WaitGroup
+	every := func(interval time.Duration, sooner <-chan struct{}, what string, task func() error) {
+		group.Go(func() {
+			for ctx.Err() == nil {
+				began := time.Now()
+				if err := task(); err != nil && ctx.Err() == nil {
+					rt.opts.Logger.Warn(what+" failed", "error", err)
+				}
+				took := time.Since(began)
+				select {
+				case <-time.After(interval):
+				case <-sooner:
+					_ = sleep(ctx, min(took, interval/4)) // keeps a stream of requests from making it sweep without a break
+				case <-ctx.Done():
+				}
+			}
+		})
+	}
+	every(rt.process.SweepInterval(), rt.sweepWanted, "recovering runs", func() error {
+		_, err := rt.Recover(ctx)
+		return err
+	})
+	if retention := rt.opts.Retention; retention > 0 {
+		every(min(retention/4, time.Hour), nil, "deleting old threads", func() error { return rt.Expire(ctx, retention) })
+	}
+	group.Wait()
+}
+
+// Expire deletes, in all the stores that the runtime knows of, the threads whose
+// last run ended more than retention ago.
+func (rt *Runtime) Expire(ctx context.Context, retention time.Duration) error {
+	var errs []error
+	for _, store := range rt.stores() {
+		_, err := rt.Threads(store).Expire(ctx, time.Now().Add(-retention))
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func (rt *Runtime) wantSweep() {
+	select {
+	case rt.sweepWanted <- struct{}{}:
+	default:
+	}
+}
+
+// Recover takes over the open runs of the runtime's agents whose owner has died or released
+// them, and returns those that now go on here. After a crash that is once the owner's
+// heartbeat has expired, so a long-lived program calls [Runtime.Maintain] instead.
+//
+// It looks in the given stores, or else in all that the runtime knows of. It takes no more
+// runs than there is room for, and those that have waited longest first.
+func (rt *Runtime) Recover(ctx context.Context, stores ...thread.Store) ([]*Run, error) {
+	if len(stores) == 0 {
+		stores = rt.stores()
+	}
 	var (
 		mu    sync.Mutex
 		runs  []*Run
@@ -37,47 +111,49 @@ func (rt *Runtime) RecoverIn(ctx context.Context, stores ...thread.Store) ([]*Ru
 		full  atomic.Bool
 		group errgroup.Group
 	)
-	group.SetLimit(max(rt.room.free(32), 1)) // claims share commits, but do not race for the last room
+	note := func(run *Run, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		switch {
+		case errors.Is(err, ErrFull):
+			full.Store(true)
+		case err != nil:
+			errs = append(errs, err)
+		case run != nil:
+			runs = append(runs, run)
+		}
+	}
+	// Claims that are made at once share commits, but must not race for the last room.
+	group.SetLimit(max(rt.runs.Free(32), 1))
 	for _, store := range stores {
 		orphans, err := rt.orphans(ctx, store)
-		mu.Lock()
-		errs = append(errs, err)
-		mu.Unlock()
+		note(nil, err)
 		for _, id := range slices.Backward(orphans) {
-			if rt.room.isFull() {
+			if rt.runs.Free(1) == 0 {
 				full.Store(true)
 				break
 			}
 			group.Go(func() error {
-				run, err := rt.recoverThread(ctx, threadKey{store, id}, nil)
-				if errors.Is(err, ErrFull) {
-					full.Store(true)
-					return nil
-				}
-				mu.Lock()
-				defer mu.Unlock()
-				if errs = append(errs, err); run != nil {
-					runs = append(runs, run)
-				}
+				note(rt.recoverThread(ctx, store, id, nil))
 				return nil
 			})
 		}
 	}
 	_ = group.Wait() // errs has them all
-	if slices.Contains(stores, rt.opts.Store) {
-		rt.room.behind.Store(full.Load())
+	if slices.ContainsFunc(stores, sameStore(rt.opts.Store)) {
+		rt.behind.Store(full.Load())
 	}
 	return runs, errors.Join(errs...)
 }
 
-// orphans returns the threads whose runs seem to have no owner, newest first. It
-// also clears away the notes that have lapsed.
+// orphans returns the threads whose runs seem to have no owner, newest first. It also
+// deletes the notes that have expired.
 func (rt *Runtime) orphans(ctx context.Context, store thread.Store) ([]string, error) {
-	beating, err := rt.presenceOn(store).heartbeats(ctx)
+	alive, err := rt.process.Alive(ctx, store)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := lapse.Sweep(ctx, store, signalPrefix); err != nil {
+	if err := lease.SweepSignals(ctx, store); err != nil {
 		return nil, err
 	}
 	var ids []string
@@ -85,55 +161,56 @@ func (rt *Runtime) orphans(ctx context.Context, store thread.Store) ([]string, e
 		if err != nil {
 			return ids, err
 		}
-		agent := rt.Agent(head.Agent)
-		owned := head.Owner == rt.id || beating[heartbeatPrefix+head.Owner]
-		if transient := head.Agent == ""; !owned && (transient || agent != nil && rt.storeOf(agent) == store) {
+		agent, transient := rt.Agent(head.Agent), head.Agent == ""
+		owned := head.Owner == rt.process.ID || alive[head.Owner]
+		if !owned && (transient || agent != nil && sameStore(store)(rt.storeOf(agent))) {
 			ids = append(ids, head.ID)
 		}
 	}
 	return ids, nil
 }
 
-// recoverThread takes over a thread's open run, if it has one without a living
-// owner and nobody here is already seeing to the thread. heir, if not nil, is an
-// agent to know besides the runtime's.
-func (rt *Runtime) recoverThread(ctx context.Context, key threadKey, heir *Agent) (*Run, error) {
-	ticket, err := rt.enqueue(key)
+// recoverThread takes over a thread's open run, if it has one without a living owner and
+// nobody here is already seeing to the thread. other, if not nil, is an agent to know
+// besides the runtime's.
+func (rt *Runtime) recoverThread(ctx context.Context, store thread.Store, threadID string, other *Agent) (*Run, error) {
+	request, err := rt.runs.Request(store, threadID, "", admit.Limits{})
 	if err != nil {
-		return nil, nil // busy or shutting down: not ours to recover
+		return nil, nil //nolint:nilerr // the thread is busy here, or this runtime is shutting down
 	}
-	defer ticket.leave()
-	if !ticket.look().mine {
+	defer request.Release()
+	if status, _ := request.Status(); !status.Next {
 		return nil, nil
 	}
-	log, err := thread.Open(ctx, key.store, key.id)
+	log, err := journal.Open(ctx, store, threadID)
 	if err != nil || log.Status() != thread.Running {
 		return nil, err
 	}
-	if alive, err := rt.ownerAlive(ctx, key.store, log.Run()); alive || err != nil {
+	open := log.Run()
+	if owned, err := rt.process.OwnedElsewhere(ctx, store, open); owned || err != nil {
 		return nil, err
 	}
-	agent := rt.agentOf(log.Run())
-	if heir != nil && log.Run().Agent == heir.Name && !log.Run().Transient {
-		agent = heir
+	agent := rt.agentOf(open)
+	if other != nil && open.Agent == other.Name && !open.Transient {
+		agent = other
 	}
-	if agent == nil && !log.Run().Transient && log.Run().Lease.Owner != rt.id {
+	if agent == nil && !open.Transient && open.Lease.Owner != rt.process.ID {
 		return nil, nil
 	}
-	run, err := rt.takeOver(ctx, key, log, agent)
-	if errors.Is(err, thread.ErrConflict) {
+	run, err := rt.takeOver(ctx, request, log, agent)
+	if errors.Is(err, thread.ErrConflict) || errors.Is(err, ErrShutdown) {
 		return nil, nil
 	}
 	return run, err
 }
 
-// takeOver claims an open run whose owner is gone, or ends it if it cannot go
-// on. The caller holds the thread's turn. agent is nil if it is unknown.
-func (rt *Runtime) takeOver(ctx context.Context, key threadKey, log *thread.Log, agent *Agent) (*Run, error) {
+// takeOver claims an open run whose owner is gone, or ends it if it cannot go on. The
+// request is next for the thread. agent is nil if it is unknown.
+func (rt *Runtime) takeOver(ctx context.Context, request *admit.Request[*runner], log *journal.Log, agent *Agent) (*Run, error) {
 	open := log.Run()
 	var cause error
 	switch {
-	case open.Lease.Owner == rt.id:
+	case open.Lease.Owner == rt.process.ID:
 		cause = errors.New("the run failed because the store could not be written")
 	case agent == nil && !open.Credentials:
 		cause = fmt.Errorf("the run was interrupted, and its agent %q is not known here", open.Agent)
@@ -142,99 +219,114 @@ func (rt *Runtime) takeOver(ctx context.Context, key threadKey, log *thread.Log,
 	case open.Lease.Owner != "" && open.Resumes >= maxResumes:
 		cause = fmt.Errorf("the run was interrupted %d times, and was given up", open.Resumes+1)
 	default:
-		signals, err := lapse.Current(ctx, key.store, cancelSignal(key.id, open))
+		cancelled, err := lease.CancelRequested(ctx, log.Store, log.ID, open)
 		if err != nil {
 			return nil, err
 		}
-		if len(signals) > 0 {
+		if cancelled {
 			cause = errCancelled
 		}
 	}
 	if cause != nil {
-		return nil, rt.endOpen(ctx, key, log, cause)
+		return nil, rt.endOpen(ctx, log, cause)
 	}
 
-	if err := rt.room.take(); err != nil {
+	permit, err := request.Grant(log.User)
+	if err != nil {
 		return nil, err
 	}
-	resumed := hasHadOwner(open)
+	resumed := open.HasHadOwner()
 	addLostCalls(log, agent)
-	log.Add(rt.lease())
-	r := rt.newRunner(context.WithoutCancel(ctx), key, log, agent)
-	r.hasUnreadCalls = r.hasUnreadCalls || resumed // clients may have seen calls that were never stored
-	if open.Detached {
-		r.awaitClient()
-	}
-	if err := r.launch(true, nil); err != nil {
+	log.Add(rt.process.Lease())
+	r := rt.newRunner(context.WithoutCancel(ctx), permit, log, agent, resumed)
+	if err := r.begin(open); err != nil {
 		return nil, err
 	}
+	go r.run(nil)
 	if resumed {
-		rt.opts.Logger.Info("resumed a run", "thread", key.id, "run", open.RunID, "agent", agent.Name)
+		rt.opts.Logger.Info("resumed a run", "thread", log.ID, "run", open.RunID, "agent", agent.Name)
 	}
 	return r.handle(), nil
 }
 
-// hasHadOwner is false for a run that is still in the queue.
-func hasHadOwner(run *thread.Run) bool {
-	return slices.ContainsFunc(run.Records, func(r thread.Record) bool { return r.Lease != nil && r.Lease.Owner != "" })
-}
-
-// endOpen ends a run that nobody is writing. Its observer learns of that from
-// the log, unless the run is still in the queue and so was never observed.
-func (rt *Runtime) endOpen(ctx context.Context, key threadKey, log *thread.Log, cause error) error {
-	var told feed
+// endOpen ends a run that nobody is writing. Its observer learns of that from the log,
+// unless the run is still in the queue and so was never observed.
+func (rt *Runtime) endOpen(ctx context.Context, log *journal.Log, cause error) (err error) {
 	open := log.Run()
-	if agent := rt.agentOf(open); agent != nil && agent.Observer != nil && !hasHadOwner(open) {
-		var err error
-		if told.observer, err = agent.Observer.Observe(ctx, rt.existing(key, log, open), replayRun(key.id, open)); err != nil {
-			return fmt.Errorf("observing the run: %w", err)
+	var observation Observation
+	if !open.HasHadOwner() {
+		observation, err = observe(ctx, rt.agentOf(open), rt.handleOf(log, open), open)
+		if err != nil {
+			return err
 		}
 	}
 	addLostCalls(log, rt.agentOf(open))
-	addEnd(log, endFor(cause))
+	log.AddEnd(endFor(cause))
 	records, err := log.Commit(ctx)
-	if err == nil && told.observer != nil {
-		told.observer.Begin()
+	if observation == nil {
+		return err
 	}
-	told.stored(records)
-	told.close(finalEvent(key.id, open), nil, err)
+	if err == nil {
+		observation.Begin()
+		for _, record := range records {
+			live.EmitRecord(record, func(it eventqueue.Item) { observation.Event(it.Whole()) })
+		}
+		observation.Event(*live.FinalEvent(log.ID, open))
+	}
+	observation.Close(err)
 	return err
 }
 
-// cancelOpen takes one step towards cancelling an open run that has no runner
-// here. The caller looks at the thread again afterwards.
-func (rt *Runtime) cancelOpen(ctx context.Context, key threadKey, log *thread.Log, cause error) error {
-	alive, err := rt.ownerAlive(ctx, key.store, log.Run())
+// cancelOpen takes one step towards cancelling an open run that has no runner here. The
+// caller looks at the thread again afterwards.
+func (rt *Runtime) cancelOpen(ctx context.Context, log *journal.Log, cause error) error {
+	owned, err := rt.process.OwnedElsewhere(ctx, log.Store, log.Run())
 	if err != nil {
 		return err
 	}
-	if !alive {
-		return rt.endOpen(ctx, key, log, cause)
+	if !owned {
+		return rt.endOpen(ctx, log, cause)
 	}
-	// The note lasts as long as the run can, in case its owner dies first.
-	lifetime := max(time.Until(time.UnixMilli(log.Run().Deadline)), rt.opts.HeartbeatTimeout)
-	if err := lapse.Put(ctx, key.store, cancelSignal(key.id, log.Run()), lifetime); err != nil {
+	if err := rt.process.RequestCancel(ctx, log.Store, log.ID, log.Run()); err != nil {
 		return err
 	}
-	rt.presenceOn(key.store).radio.call(key.id, log.Run(), call{Cancel: true})
-	return sleep(ctx, rt.pollInterval())
+	return sleep(ctx, rt.process.PollInterval())
 }
 
-func cancelSignal(threadID string, run *thread.Run) string {
-	return signalPrefix + signalName(threadID, run) + "/cancel"
-}
-
-// settleLater follows up a commit that failed. Its run was reported as failed
-// but may still be open in the log, under an owner that is alive. So the run is
-// ended there too, as soon as the store is back.
-func (rt *Runtime) settleLater(key threadKey, commitErr error) {
+// endLater follows up a commit that failed. Its run was reported as failed, but may still
+// be open in the log under an owner that is alive. So the run is ended there too, as soon
+// as the store is back.
+func (rt *Runtime) endLater(store thread.Store, threadID string, commitErr error) {
 	if commitErr == nil || errors.Is(commitErr, thread.ErrConflict) {
 		return
 	}
 	time.AfterFunc(rt.opts.HeartbeatTimeout/5, func() {
-		ctx, cancel := storeContext(context.Background())
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		_, err := rt.recoverThread(ctx, key, nil)
-		rt.settleLater(key, err)
+		_, err := rt.recoverThread(ctx, store, threadID, nil)
+		rt.endLater(store, threadID, err)
 	})
+}
+
+// addLostCalls stages a call of unknown usage for each agent that was due to call
+// its model when the run's owner vanished. agent is nil if it is not known here.
+func addLostCalls(log *journal.Log, agent *Agent) {
+	run := log.Run()
+	if run.Lease.Owner == "" {
+		return // it was released in good order, or never begun
+	}
+	names, invocations := run.AgentNames(), []string{""}
+	for _, entered := range run.Entered {
+		invocations = append(invocations, entered.Invocation)
+	}
+	for _, id := range invocations {
+		if c := log.Of(id); len(c.OpenCalls()) > 0 || c.Last != nil && c.Last.Finish != llm.FinishToolCalls {
+			continue
+		}
+		spend := &journal.Spend{}
+		if member := agent.member(names[id]); member != nil {
+			spend.Origin = member.Model.Info().Origin
+		}
+		log.Add(journal.Record{Invocation: id, Spend: spend})
+	}
 }

@@ -225,7 +225,7 @@ func TestIdempotencyKey(t *testing.T) {
 				equal(t, wait(t, again, freshet.FinishStop).Output, "once")
 			}
 			otherPrompt, otherHistory := in, in
-			otherPrompt.Prompt, otherHistory.Earlier = "twice", []llm.Message{llm.Text(llm.User, "before")}
+			otherPrompt.Prompt, otherHistory.Terms.Earlier = "twice", []llm.Message{llm.Text(llm.User, "before")}
 			for _, other := range []freshet.Input{otherPrompt, otherHistory} {
 				if _, err := start(f.rt, other); !errors.Is(err, freshet.ErrKeyReused) {
 					t.Errorf("got %v", err)

@@ -335,11 +335,11 @@ func (o *offers) Offer(threadID string) { *o = append(*o, threadID) }
 
 func TestQueue(t *testing.T) {
 	queued := func(id string) freshet.Input {
-		return freshet.Input{Thread: id, Prompt: id, Background: true, Queued: true, IdempotencyKey: id, Owner: id[:1]}
+		return freshet.Input{Thread: id, Prompt: id, Background: true, Queued: true, IdempotencyKey: id, User: map[string]string{"id": id[:1]}}
 	}
 	setUp := func(t *testing.T) (*fixture, *offers) {
 		f, queue := echoing(t), &offers{}
-		f.rt, _ = f.replica(newEther(0), freshet.Options{Queue: queue, MaxRuns: 3, MaxRunsPerOwner: 2})
+		f.rt, _ = f.replica(newEther(0), freshet.Options{Queue: queue, MaxRuns: 3, MaxRunsPerUser: 2})
 		return f, queue
 	}
 	refuses := func(f *fixture, in freshet.Input, want error) {
@@ -391,7 +391,7 @@ func TestQueue(t *testing.T) {
 		f.agent.Tools = []tool.Tool{constant("look", "")}
 		f.agent.Tools[0].ForwardHeaders = []string{"X-Token"}
 		withToken, transient := queued("a"), queued("b")
-		withToken.Header, transient.Transient = http.Header{"X-Token": {"secret"}}, true
+		withToken.Header, transient.Terms.Transient = http.Header{"X-Token": {"secret"}}, true
 		runs := []*freshet.Run{f.start(withToken), f.start(transient)}
 		f.agent = new(*f.agent)
 		runs = append(runs, f.start(queued("c")))

@@ -6,16 +6,16 @@ import (
 	"strings"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/journal"
 	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/thread"
 )
 
 // newRequest returns the next request to a model, but for its messages, and the
 // example turns that go before those.
 func (inv *invocation) newRequest(model llm.Info) (request *llm.Request, examples []llm.Message, err error) {
 	enforced := model.Schemas.Enforces(len(inv.tools))
-	form := inv.agent.answerForm(enforced)
-	system, examples, err := inv.agent.instructions(form, len(inv.tools) > 0)
+	form := inv.Agent.answerForm(enforced)
+	system, examples, err := inv.Agent.instructions(form, len(inv.tools) > 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -24,14 +24,14 @@ func (inv *invocation) newRequest(model llm.Info) (request *llm.Request, example
 		return nil, nil, err
 	}
 	request = &llm.Request{
-		Temperature:     inv.agent.Temperature,
-		MaxOutputTokens: inv.agent.MaxOutputTokens,
-		Reasoning:       inv.agent.Reasoning,
+		Temperature:     inv.Agent.Temperature,
+		MaxOutputTokens: inv.Agent.MaxOutputTokens,
+		Reasoning:       inv.Agent.Reasoning,
 		ToolChoice:      choice,
-		ExtraBody:       inv.agent.ExtraBody,
+		ExtraBody:       inv.Agent.ExtraBody,
 	}
 	if enforced {
-		request.OutputSchema = inv.agent.answerSchema()
+		request.OutputSchema = inv.Agent.answerSchema()
 	}
 	var instructions []string
 	for _, t := range inv.tools {
@@ -43,7 +43,7 @@ func (inv *invocation) newRequest(model llm.Info) (request *llm.Request, example
 	if len(instructions) > 0 {
 		system = strings.TrimSpace(system + "\n\n" + strings.Join(instructions, "\n\n"))
 	}
-	request.System = systemPrompt(system, inv.run.state.Context)
+	request.System = systemPrompt(system, inv.run.record.Context)
 	return request, examples, nil
 }
 
@@ -51,7 +51,7 @@ func (inv *invocation) newRequest(model llm.Info) (request *llm.Request, example
 // a user's message. It is read off the log, so it holds for a step that is
 // retried or recovered, and not for one that follows tool results.
 func (inv *invocation) toolChoice() (llm.ToolChoice, error) {
-	choice := inv.agent.ToolChoice
+	choice := inv.Agent.ToolChoice
 	if choice == "" || !endsWithQuestion(inv.conversation.Messages) {
 		return "", nil
 	}
@@ -70,7 +70,7 @@ func (inv *invocation) toolChoice() (llm.ToolChoice, error) {
 // endsWithQuestion reports whether the last message, but for empty turns, is a user's.
 func endsWithQuestion(messages []llm.Message) bool {
 	for _, m := range slices.Backward(messages) {
-		if m.Role != llm.Assistant || !thread.IsEmpty(m) {
+		if m.Role != llm.Assistant || !journal.IsEmpty(m) {
 			return m.Role == llm.User
 		}
 	}

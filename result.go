@@ -9,9 +9,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/journal"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
 )
 
@@ -139,7 +139,7 @@ func configurationOf(agent *Agent) Configuration {
 }
 
 // newResult reads a result off a run's records.
-func newResult(threadID string, run *thread.Run, agent *Agent) *Result {
+func newResult(threadID string, run *journal.Run, agent *Agent) *Result {
 	ended := time.Now()
 	result := &Result{Status: StatusRunning, ThreadID: threadID, RunID: run.RunID, Agent: run.Agent, IntermediateSteps: []Step{}, Tools: []ToolInfo{}}
 	if end := run.End; end != nil {
@@ -158,7 +158,7 @@ func newResult(threadID string, run *thread.Run, agent *Agent) *Result {
 			result.Output, result.OutputFields = string(last.Output), last.Output.Clone()
 		}
 	}
-	agents, answers := agentNames(run), answersOf(run)
+	agents, answers := run.AgentNames(), answersOf(run)
 	var reasoning []string
 	for _, record := range run.Records {
 		step := Step{Agent: agents[record.Invocation], SubagentRunID: record.Invocation}
@@ -176,7 +176,9 @@ func newResult(threadID string, run *thread.Run, agent *Agent) *Result {
 			result.addCall(step, *record.Result.Call, record.Result, agent)
 		case turn != nil:
 			result.Notices = append(result.Notices, turn.Notices...)
-			if text := turn.Message.Reasoning(); result.addText(step, "reasoning", text) && record.Invocation == "" {
+			text := turn.Message.Reasoning()
+			result.addText(step, "reasoning", text)
+			if text != "" && record.Invocation == "" {
 				reasoning = append(reasoning, text)
 			}
 			if !turn.Typed && (turn != last || turn.Finish == llm.FinishToolCalls) {
@@ -193,21 +195,21 @@ func newResult(threadID string, run *thread.Run, agent *Agent) *Result {
 	return result
 }
 
-func (r *Result) addText(step Step, kind, text string) bool {
+func (r *Result) addText(step Step, kind, text string) {
 	if text != "" {
 		step.Type, step.Text = kind, text
 		r.IntermediateSteps = append(r.IntermediateSteps, step)
 	}
-	return text != ""
 }
 
-func (r *Result) addCall(step Step, call llm.ToolCall, answer *thread.Result, agent *Agent) {
+func (r *Result) addCall(step Step, call llm.ToolCall, answer *journal.Result, agent *Agent) {
 	args, _ := call.Object()
 	step.Type, step.ToolStep = "tool", ToolStep{
 		ToolCallID: call.ID, ToolName: call.Name, ToolArgs: args,
 		ToolResult: answer.Message.Text(), IsError: answer.Message.IsError, DurationMs: answer.Duration,
 	}
-	if r.IntermediateSteps = append(r.IntermediateSteps, step); !answer.Ran {
+	r.IntermediateSteps = append(r.IntermediateSteps, step)
+	if !answer.Ran {
 		return
 	}
 	r.ToolsExecuted++
@@ -218,8 +220,8 @@ func (r *Result) addCall(step Step, call llm.ToolCall, answer *thread.Result, ag
 
 // answersOf returns, by call id, the results that answer a run's calls as the
 // model made them.
-func answersOf(run *thread.Run) map[string]*thread.Result {
-	answers := map[string]*thread.Result{}
+func answersOf(run *journal.Run) map[string]*journal.Result {
+	answers := map[string]*journal.Result{}
 	for _, record := range run.Records {
 		if record.Result != nil && record.Result.Call == nil {
 			answers[record.Result.Message.CallID] = record.Result
@@ -228,32 +230,14 @@ func answersOf(run *thread.Run) map[string]*thread.Result {
 	return answers
 }
 
-// agentNames returns the agent of each invocation in a run.
-func agentNames(run *thread.Run) map[string]string {
-	names := map[string]string{"": run.Agent}
-	for _, record := range run.Records {
-		if record.Enter != nil {
-			names[record.Invocation] = record.Enter.Agent
-		}
-	}
-	return names
-}
-
-func pendingCalls(end *thread.End) []PendingCall {
+func pendingCalls(end *journal.End) []PendingCall {
 	var pending []PendingCall
 	for _, call := range end.Pending {
 		args, ok := call.Object()
-		if pending = append(pending, PendingCall{ID: call.ID, Name: call.Name, Arguments: args}); !ok {
+		pending = append(pending, PendingCall{ID: call.ID, Name: call.Name, Arguments: args})
+		if !ok {
 			pending[len(pending)-1].RawArguments = call.Arguments
 		}
 	}
 	return pending
-}
-
-// errorOf returns a [*RunError] unless end is a success.
-func errorOf(end *thread.End) error {
-	if reason := FinishReason(end.Reason); reason != FinishStop && reason != FinishToolCalls && reason != FinishInterrupt {
-		return &RunError{reason, end.Error}
-	}
-	return nil
 }

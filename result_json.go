@@ -16,14 +16,14 @@ type resultJSON struct {
 type resultFields Result
 
 // MarshalJSON writes the typed input and output, if any, in place of the text.
-func (r *Result) MarshalJSON() ([]byte, error) {
+func (r Result) MarshalJSON() ([]byte, error) {
 	either := func(fields jsontext.Value, text string) jsontext.Value {
 		if fields != nil {
 			return fields
 		}
 		return jsonx.AppendString(nil, text)
 	}
-	return jsonx.Marshal(&resultJSON{resultFields(*r), either(r.InputFields, r.Input), either(r.OutputFields, r.Output)})
+	return jsonx.Marshal(&resultJSON{resultFields(r), either(r.InputFields, r.Input), either(r.OutputFields, r.Output)})
 }
 
 // UnmarshalJSON reads what MarshalJSON writes.

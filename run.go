@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/follow"
+	"github.com/freshet-run/freshet/internal/journal"
+	"github.com/freshet-run/freshet/internal/live"
 	"github.com/freshet-run/freshet/thread"
 )
 
@@ -19,37 +22,41 @@ type Run struct {
 	Agent    string
 	Hidden   Hidden
 
-	begun  bool   // by the Start that returned this handle
-	queued bool   // likewise
-	seq    int64  // tells it from other runs with its id
-	heir   *Agent // if set, carries the run on should its owner be gone
-	rt     *Runtime
-	key    threadKey
-	runner *runner                  // nil unless the run was live here when the handle was made
-	first  atomic.Pointer[listener] // has heard everything, until Events takes it
+	rt    *Runtime
+	store thread.Store
+	seq   int64 // tells the run from others with its id
+
+	// begun and queued say what the Start that returned this handle did.
+	begun, queued bool
+	recoverWith   *Agent                        // if set, carries the run on should its owner be gone
+	runner        *runner                       // nil unless the run was written here when the handle was made
+	first         atomic.Pointer[live.Listener] // has heard everything, until Events takes it
 }
 
 func (r *runner) handle() *Run {
-	return &Run{ThreadID: r.key.id, ID: r.state.RunID, Agent: r.state.Agent, Hidden: Hidden{r.state.Hidden, r.state.Shown, r.state.HiddenCalls}, seq: r.state.Seq, rt: r.rt, key: r.key, runner: r}
+	hidden := Hidden{r.record.Hidden, r.record.Shown, r.record.HiddenCalls}
+	return &Run{ThreadID: r.info.ThreadID, ID: r.info.RunID, Agent: r.record.Agent, Hidden: hidden, rt: r.rt, store: r.store, seq: r.record.Seq, runner: r}
 }
 
-// existing returns a handle on a run in a log, or nil for nil.
-func (rt *Runtime) existing(key threadKey, log *thread.Log, run *thread.Run) *Run {
-	if run == nil {
-		return nil
-	}
-	handle := &Run{ThreadID: key.id, ID: run.RunID, Agent: run.Agent, Hidden: hiddenIn(log, rt.agentOf(log.Run()), nil), seq: run.Seq, rt: rt, key: key}
-	handle.Hidden.Calls = append(handle.Hidden.Calls, run.HiddenCalls...)
-	handle.runner = handle.live()
+// handleOf returns a handle on a run in a log.
+func (rt *Runtime) handleOf(log *journal.Log, run *journal.Run) *Run {
+	hidden := hiddenIn(log, rt.agentOf(log.Run()), nil)
+	hidden.Calls = append(hidden.Calls, run.HiddenCalls...)
+	handle := &Run{ThreadID: log.ID, ID: run.RunID, Agent: run.Agent, Hidden: hidden, rt: rt, store: log.Store, seq: run.Seq}
+	handle.runner = handle.runnerHere()
 	return handle
 }
 
-// live returns the run's runner in this process, or nil.
-func (r *Run) live() *runner {
-	if live := r.rt.runnerOf(r.key); live != nil && live.state.Seq == r.seq && live.state.RunID == r.ID {
-		return live
+// runnerHere returns the runner that is writing the run in this process, or nil.
+func (r *Run) runnerHere() *runner {
+	if here := r.rt.runs.RunOf(r.store, r.ThreadID); here != nil && here.record.Seq == r.seq && here.record.RunID == r.ID {
+		return here
 	}
 	return nil
+}
+
+func (r *Run) read(ctx context.Context) (*journal.Log, *journal.Run, error) {
+	return journal.OpenRun(ctx, r.store, r.ThreadID, r.ID)
 }
 
 // Events returns the run as one AG-UI stream, from RUN_STARTED to its final
@@ -70,34 +77,46 @@ func (r *Run) Events(ctx context.Context) iter.Seq2[agui.Event, error] {
 // is lent for one turn of the loop, which may set its fields but not keep it.
 func (r *Run) Batched(ctx context.Context, flush func() error) iter.Seq2[*agui.Event, error] {
 	return func(yield func(*agui.Event, error) bool) {
-		out := &output{yield: yield, flush: flush}
-		if l := r.first.Swap(nil); l != nil && !l.wasDropped() {
-			out.drain(ctx, r.runner, l)
-		} else {
-			r.rejoin(ctx, out)
+		out := &follow.Output{Yield: yield, Flush: flush}
+		if l := r.takeFirstListener(); l != nil {
+			out.Drain(ctx, l)
+			return
 		}
+		follow.Rejoin(ctx, follow.Source{
+			Process: r.rt.process, Store: r.store, ThreadID: r.ThreadID, RunID: r.ID,
+			Here:  func() *live.Run { return cmp.Or(r.runnerHere(), &runner{}).Run },
+			Pause: r.pause, Closing: r.rt.runs.IsClosed, Failure: errorOf,
+		}, cmp.Or(r.runner, &runner{}).Run, out)
 	}
+}
+
+// takeFirstListener returns, once, the listener that has heard the whole run, or nil.
+func (r *Run) takeFirstListener() *live.Listener {
+	if l := r.first.Swap(nil); l != nil && !l.WasDropped() {
+		return l
+	}
+	return nil
 }
 
 // Wait returns the run's result once it has ended. If the run did not succeed,
 // a [*RunError] comes with the result. Any other error comes without one, and
 // means that the run's end is not known.
 func (r *Run) Wait(ctx context.Context) (*Result, error) {
-	for live := r.runner; ; live = r.live() {
-		if live != nil {
+	for here := r.runner; ; here = r.runnerHere() {
+		if here != nil {
 			select {
-			case <-live.done:
+			case <-here.Done():
 			case <-ctx.Done():
 				return nil, ctx.Err()
 			}
-			if live.lost == nil {
-				return r.result(ctx, live.state), errorOf(live.state.End)
+			if here.Lost() == nil {
+				return r.result(ctx, here.record), errorOf(here.record.End)
 			}
-			if r.begun { // any other handle may have met a runner whose claim was about to fail
-				return nil, live.lost
+			if r.begun { // any other handle may have met a runner that failed to take the run over
+				return nil, here.Lost()
 			}
 		}
-		_, run, err := r.rt.findRun(ctx, r.key, r.ID)
+		_, run, err := r.read(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -110,42 +129,47 @@ func (r *Run) Wait(ctx context.Context) (*Result, error) {
 	}
 }
 
-// pause waits between two looks at a run that is not live here. A caller who
+// pause waits between two looks at a run that is not written here. A caller who
 // has repeated the run's input may be all that there is to recover it.
 func (r *Run) pause(ctx context.Context) error {
-	if r.heir != nil && r.rt.Agent(r.heir.Name) == nil {
-		if _, err := r.rt.recoverThread(ctx, r.key, r.heir); err != nil {
+	if r.recoverWith != nil && r.rt.Agent(r.recoverWith.Name) == nil {
+		if _, err := r.rt.recoverThread(ctx, r.store, r.ThreadID, r.recoverWith); err != nil {
 			return err
 		}
 	}
-	return r.rt.pause(ctx)
+	if r.rt.runs.IsClosed() {
+		return ErrShutdown
+	}
+	return sleep(ctx, r.rt.process.PollInterval())
 }
 
 // Progress returns the run's result, or what there is of it so far.
 func (r *Run) Progress(ctx context.Context) (*Result, error) {
-	live := cmp.Or(r.live(), r.runner)
-	if live != nil && live.isOver() && live.lost == nil {
-		return r.result(ctx, live.state), nil
-	}
-	if live == nil || live.isOver() {
-		_, run, err := r.rt.findRun(ctx, r.key, r.ID)
-		if err != nil {
-			return nil, err
+	if here := cmp.Or(r.runnerHere(), r.runner); here != nil {
+		stored := here.Stored().Run()
+		switch {
+		case !here.isDone():
+			result := r.result(ctx, stored)
+			if text := here.DraftText(); text != "" && result.Status == StatusRunning {
+				result.Output = text
+			}
+			return result, nil
+		case here.Lost() == nil:
+			return r.result(ctx, here.record), nil
 		}
-		return r.result(ctx, run), nil
 	}
-	result := r.result(ctx, live.stored().Run())
-	if text := live.feed.draftText(); text != "" && result.Status == StatusRunning {
-		result.Output = text
+	_, run, err := r.read(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return result, nil
+	return r.result(ctx, run), nil
 }
 
 // result reads the result off a view of the run.
-func (r *Run) result(ctx context.Context, run *thread.Run) *Result {
+func (r *Run) result(ctx context.Context, run *journal.Run) *Result {
 	agent := r.rt.agentOf(run)
 	if r.runner != nil {
-		agent = r.runner.agent
+		agent = r.runner.info.Agent
 	}
 	result := newResult(r.ThreadID, run, cmp.Or(agent, &Agent{}))
 	if agent != nil && agent.Observer != nil {
@@ -155,29 +179,29 @@ func (r *Run) result(ctx context.Context, run *thread.Run) *Result {
 }
 
 // Store returns the store that keeps the run's thread.
-func (r *Run) Store() thread.Store { return r.key.store }
+func (r *Run) Store() thread.Store { return r.store }
 
 // Cancel stops the run, wherever it is going on, and returns when it has
 // ended. It does nothing to a run that is over.
 func (r *Run) Cancel(ctx context.Context) error {
 	for {
-		if live := r.live(); live != nil {
-			live.stop(errCancelled)
+		if here := r.runnerHere(); here != nil {
+			here.stop(errCancelled)
 			select {
-			case <-live.done:
+			case <-here.Done():
 			case <-ctx.Done():
 				return ctx.Err()
 			}
-			if live.lost == nil {
+			if here.Lost() == nil {
 				return nil
 			}
 		}
-		log, run, err := r.rt.findRun(ctx, r.key, r.ID)
+		log, run, err := r.read(ctx)
 		if errors.Is(err, ErrNotFound) || err == nil && (run.End != nil || run.Seq != r.seq) {
 			return nil
 		}
-		if err == nil && r.live() == nil {
-			err = r.rt.cancelOpen(ctx, r.key, log, errCancelled)
+		if err == nil && r.runnerHere() == nil {
+			err = r.rt.cancelOpen(ctx, log, errCancelled)
 		}
 		if err != nil && !errors.Is(err, thread.ErrConflict) {
 			return err

@@ -3,191 +3,147 @@ package freshet
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"sync"
 	"time"
 
+	"github.com/freshet-run/freshet/internal/admit"
+	"github.com/freshet-run/freshet/internal/follow"
+	"github.com/freshet-run/freshet/internal/journal"
+	"github.com/freshet-run/freshet/internal/lease"
+	"github.com/freshet-run/freshet/internal/live"
 	"github.com/freshet-run/freshet/thread"
 )
 
-// A runner is a run that this process is writing. It owns the log and the
-// feed, which the run's agent and its sub-agents share.
+// A runner drives a run that this process is writing. All that the run's goroutines share
+// and change is in the [live.Run], behind that package's locks.
 type runner struct {
+	*live.Run
 	rt     *Runtime
-	key    threadKey
-	agent  *Agent
+	permit *admit.Permit[*runner]
+	store  thread.Store
+	info   RunInfo
 	header http.Header
-	feed   feed
+	// record's Start never changes. The rest is read under the run's lock, or once it is done.
+	record *journal.Run
 
-	watched *watch
-	release func() // the input's, if any
-
-	// ctx ends the run. work, its child, ends only model calls and waiting,
-	// which lets a shutdown drain the tools.
+	// ctx ends the run. work, its child, ends only model calls and waiting, which lets a
+	// shutdown finish the tools.
 	ctx, work      context.Context
 	stop, stopWork context.CancelCauseFunc
 
-	mu         sync.Mutex
-	log        *thread.Log
-	state      *thread.Run // its Start never changes, and is read without mu
-	unwritable error       // why nothing more may be stored
-	attendance attendance
-
-	stateTurn      sync.Mutex      // held for the whole of an update to the shared state
-	callIDs        map[string]bool // guarded by the feed's mutex
-	hasUnreadCalls bool            // callIDs may lack older ones
-	noticed        sync.Map
-
-	done chan struct{}
-	lost error // why the run's end is not in the log; set before done is closed
+	span         *Span
+	stateUpdates sync.Mutex // held from reading the shared state until its change is staged
 }
 
-// errOver is what writing to a run gives once it has ended or was released.
+// errOver is why a run's context has ended once the run has.
 var errOver = errors.New("the run is over")
 
-func (rt *Runtime) newRunner(ctx context.Context, key threadKey, log *thread.Log, agent *Agent) *runner {
-	r := &runner{
-		rt: rt, key: key, agent: agent, log: log, state: log.Run(),
-		callIDs: log.CallIDs(), hasUnreadCalls: log.HasCheckpoint(), done: make(chan struct{}),
-	}
-	ctx, r.watched = r.watch(ctx, agent, Span{Kind: RunSpan})
+// newRunner takes charge of a permit, and of a log in which an open run is staged. The
+// caller calls begin next.
+func (rt *Runtime) newRunner(ctx context.Context, permit *admit.Permit[*runner], log *journal.Log, agent *Agent, resumed bool) *runner {
+	r := &runner{rt: rt, permit: permit, store: log.Store, record: log.Run(), span: &Span{Kind: RunSpan}}
+	r.info = RunInfo{ThreadID: log.ID, RunID: r.record.RunID, Agent: agent, User: r.record.User, transient: r.record.Transient}
+	ctx, endSpan := rt.monitors().begin(ctx, r.info, r.span)
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	r.work, r.stopWork = context.WithCancelCause(r.ctx)
+	r.Run = live.New(r.ctx, log, live.Options{
+		Fail:    r.stop,
+		Detach:  permit.WakeRequests, // a message that is waiting for the thread can now cancel the run
+		Abandon: func() { r.stop(errAbandoned) },
+		Grace:   rt.opts.DisconnectGrace,
+		Resumed: resumed,
+	})
+
+	permit.OnRelease(rt.process.Own(log.Store, log.ID, r.record, lease.Handler{
+		Cancel:          func() { r.stop(errCancelled) },
+		SetRemoteClient: r.SetRemoteClient,
+		Forward: func(ctx context.Context, send func([]byte)) {
+			follow.Forward(ctx, r.Run, rt.process.SweepInterval(), send)
+		},
+	}))
+	permit.OnRelease(endSpan)
+	permit.OnRelease(func() {
+		if rt.behind.Load() {
+			rt.wantSweep()
+		}
+	})
 	return r
 }
 
-// launch stores what is staged, which makes the run this process's own, and
-// starts the loop. prelude, if not nil, comes first. The caller has taken room
-// for the run.
-func (r *runner) launch(resumed bool, prelude func() error) error {
-	if err := r.observe(resumed); err != nil {
-		r.stop(err)
-		r.rt.room.leave()
-		r.endWatch(err)
-		return err
+// begin stores what is staged, which makes the run this process's own. past is the run if
+// it is being taken over. After an error the runner is closed, and otherwise the caller
+// calls run.
+func (r *runner) begin(past *journal.Run) error {
+	// Whoever sees the run in the store must find its runner here, so that comes first.
+	err := r.permit.Attach(r)
+	var observation Observation
+	if err == nil {
+		observation, err = observe(r.ctx, r.info.Agent, r.handle(), past)
 	}
-	r.rt.presenceOn(r.key.store).add(r)
-	root := r.rootInvocation()
-
-	// Whoever sees the run in the store must find its runner here.
-	r.mu.Lock()
-	r.rt.changeSlot(r.key, func(s *slot) { s.runner = r })
-	records, err := r.storeLocked()
-	if err == nil && r.feed.observer != nil {
-		r.feed.observer.Begin()
+	if err == nil {
+		err = r.Begin(observation, past == nil)
+		defer r.rt.endLater(r.store, r.info.ThreadID, err)
 	}
-	if err == nil && !resumed {
-		r.feed.publish(startedEvent(r.key.id, r.state))
-		r.feed.stored(records)
-	}
-	if err != nil {
-		r.release = nil // Start tries again, or calls it
-		r.sealLocked(err)
-	}
-	r.mu.Unlock()
 	if err != nil {
 		r.close(err)
-		return err
 	}
-
-	go func() {
-		timeout := time.AfterFunc(time.Until(r.deadline()), func() { r.stop(r.timedOut()) })
-		defer timeout.Stop()
-		r.finish(root.loop(prelude))
-	}()
-	return nil
+	return err
 }
 
-func (r *runner) deadline() time.Time { return time.UnixMilli(r.state.Deadline) }
+// run goes through the loop, after prelude if that is set, and then stores the run's end
+// or releases the run.
+func (r *runner) run(prelude func() error) {
+	timeout := time.AfterFunc(time.Until(r.deadline()), func() { r.stop(r.timedOut()) })
+	cause := r.newInvocation(r.ctx, r.work, nil, r.info).loop(prelude)
+	timeout.Stop()
+
+	var lost error
+	err := r.Finish(func(log *journal.Log) {
+		if errors.Is(cause, ErrShutdown) {
+			lost = ErrShutdown
+			log.Add(journal.Record{Lease: &journal.Lease{}})
+		} else {
+			log.AddEnd(endFor(cause))
+		}
+	})
+	switch {
+	case errors.Is(err, thread.ErrConflict):
+		lost = ErrMoved
+	case lost != nil:
+		lease.AnnounceRelease(r.store)
+	case err != nil:
+		r.Update(func(*journal.Log) { r.record.End = endFor(err) })
+	}
+	r.close(lost)
+	r.rt.endLater(r.store, r.info.ThreadID, err)
+}
+
+// close releases all that the run holds. lost, if not nil, is why its end is not known here.
+func (r *runner) close(lost error) {
+	r.stop(errOver)
+	r.span.Err = lost
+	if lost == nil {
+		r.span.Err, r.span.Finish = errorOf(r.record.End), FinishReason(r.record.End.Reason)
+	}
+	// The thread is free before anyone hears of the end, so that a client's next message
+	// never finds it busy.
+	r.permit.Release()
+	r.Close(r.span.Err, lost)
+}
+
+func (r *runner) deadline() time.Time { return time.UnixMilli(r.record.Deadline) }
 
 func (r *runner) timedOut() error {
-	spent := time.Duration(r.state.SpentMillis) * time.Millisecond
-	return timedOut("the run", (r.deadline().Sub(r.state.Started) + spent).Round(10*time.Millisecond))
+	spent := time.Duration(r.record.SpentMillis) * time.Millisecond
+	return timedOut("the run", (r.deadline().Sub(r.record.Started) + spent).Round(10*time.Millisecond))
 }
 
-func timedOut(what string, limit time.Duration) error {
-	return &RunError{FinishTimeout, fmt.Sprintf("%s timed out after %v; raise timeout if the task needs longer", what, limit)}
-}
-
-// finish stores the run's end, or releases the run.
-func (r *runner) finish(cause error) {
-	r.mu.Lock()
-	var lost error
-	if errors.Is(cause, ErrShutdown) {
-		lost = ErrShutdown
-		r.log.Add(thread.Record{Lease: &thread.Lease{}})
-	} else {
-		addEnd(r.log, endFor(cause))
-	}
-	err := r.commitLocked()
-	if errors.Is(err, thread.ErrConflict) {
-		lost = ErrMoved
-	} else if err != nil && lost == nil {
-		r.state.End = endFor(err)
-	}
-	r.sealLocked(lost)
-	r.mu.Unlock()
-	r.close(err)
-}
-
-func (r *runner) sealLocked(lost error) {
-	r.unwritable, r.lost = errOver, lost
-	r.attendance.stop()
-}
-
-// close tells everyone that the run is no longer written here.
-func (r *runner) close(commitErr error) {
-	// The thread is free before anyone hears of the end, so that a client's
-	// next message never finds it busy.
-	r.stop(errOver)
-	r.rt.presenceOn(r.key.store).remove(r)
-	r.rt.changeSlot(r.key, func(s *slot) { s.runner = nil })
-	r.rt.room.leave()
-	r.rt.settleLater(r.key, commitErr)
-	if r.endWatch(r.lost); r.release != nil {
-		r.release()
-	}
-	if r.lost != nil {
-		r.feed.close(brokenOff(r.lost), r.lost, r.lost)
-	} else {
-		r.feed.close(finalEvent(r.key.id, r.state), errorOf(r.state.End), nil)
-	}
-	close(r.done)
-}
-
-func (r *runner) isOver() bool {
+func (r *runner) isDone() bool {
 	select {
-	case <-r.done:
+	case <-r.Done():
 		return true
 	default:
 		return false
 	}
-}
-
-// commitLocked stores what is staged, and only then tells listeners of it.
-func (r *runner) commitLocked() error {
-	records, err := r.storeLocked()
-	r.feed.stored(records)
-	return err
-}
-
-func (r *runner) storeLocked() ([]thread.Record, error) {
-	if r.unwritable != nil {
-		return nil, r.unwritable
-	}
-	// What happened is stored even if the run was just cancelled.
-	records, err := r.log.Commit(context.WithoutCancel(r.ctx))
-	if err != nil {
-		r.unwritable = err
-		r.stop(err)
-	}
-	return records, err
-}
-
-// stored returns a copy of the log as far as it is stored.
-func (r *runner) stored() *thread.Log {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.log.Committed()
 }

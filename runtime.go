@@ -3,12 +3,15 @@ package freshet
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"log/slog"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/freshet-run/freshet/internal/admit"
+	"github.com/freshet-run/freshet/internal/journal"
+	"github.com/freshet-run/freshet/internal/lease"
+	"github.com/freshet-run/freshet/internal/storekey"
 	"github.com/freshet-run/freshet/thread"
 )
 
@@ -34,14 +37,17 @@ type Options struct {
 	// Monitors hear of the work in every run.
 	Monitors []Monitor
 
-	// MaxRuns bounds the runs that go on here. With that many, the runtime
-	// starts and takes over no more. Zero is no bound.
+	// Middleware wraps the work of every agent.
+	Middleware []Middleware
+
+	// MaxRuns bounds the runs that go on here or wait here for their thread. With that
+	// many, the runtime starts and takes over no more. Zero is no bound.
 	MaxRuns int
-	// Queue lets the runs of [Input.Queued] go to any runtime that shares Store.
-	// About MaxRuns may wait, and none is queued for an owner of threads who has
-	// MaxRunsPerOwner waiting or going on, if that is not zero.
-	Queue           Queue
-	MaxRunsPerOwner int
+	// Queue lets the runs of [Input.Queued] go to any runtime that shares Store. About
+	// MaxRuns may wait in it. None is queued for a user who has MaxRunsPerUser waiting
+	// or going on, unless that is zero.
+	Queue          Queue
+	MaxRunsPerUser int
 
 	// HeartbeatTimeout is how long a process may be silent before others take
 	// over its runs. Too short, and a pause costs runs their current step.
@@ -57,42 +63,43 @@ type Options struct {
 	MediaURL func(Media) (string, error)
 }
 
-// cacheBytes holds the threads of several hundred chats that are going on.
-const cacheBytes = 32 << 20
+const (
+	// cacheBytes holds the threads of several hundred chats that are going on.
+	cacheBytes = 32 << 20
+	// releaseTime is how long Shutdown lets runs store their release once its context has ended.
+	releaseTime = 400 * time.Millisecond
+)
 
 // A Runtime runs agents. It is safe for concurrent use, and any number of
 // runtimes, in any number of processes, may share a store.
 type Runtime struct {
-	opts Options
-	id   string // names this runtime as the owner of runs
+	opts    Options
+	process *lease.Process // the owner of this runtime's runs
+	runs    *admit.Controller[*runner]
+	backlog admit.Backlog
+	recent  *journal.Cache
 
-	room    room
-	backlog backlog
-	recent  *thread.Cache
-
-	mu        sync.Mutex
-	slots     map[threadKey]*slot
-	presences map[thread.Store]*presence
-	closing   bool
+	behind      atomic.Bool   // the last sweep left runs waiting, for lack of room
+	sweepWanted chan struct{} // asks for a sweep ahead of its time
 }
 
 // New returns a runtime. It opens nothing, and needs no clean-up while it has
 // no runs. opts may be nil.
 func New(opts *Options) *Runtime {
-	rt := &Runtime{id: newID(), recent: thread.NewCache(cacheBytes), slots: map[threadKey]*slot{}, presences: map[thread.Store]*presence{}}
+	rt := &Runtime{recent: journal.NewCache(cacheBytes), sweepWanted: make(chan struct{}, 1)}
 	if opts != nil {
 		rt.opts = *opts
 	}
 	if rt.opts.Store == nil {
 		rt.opts.Store = thread.NewMemory(nil)
 	}
-	rt.room.size, rt.room.wanted = int64(rt.opts.MaxRuns), make(chan struct{}, 1)
 	rt.opts.Logger = cmp.Or(rt.opts.Logger, slog.Default())
 	rt.opts.HeartbeatTimeout = cmp.Or(rt.opts.HeartbeatTimeout, DefaultHeartbeatTimeout)
 	rt.opts.DisconnectGrace = cmp.Or(rt.opts.DisconnectGrace, DefaultDisconnectGrace)
 	if rt.opts.MediaURL == nil {
 		rt.opts.MediaURL = func(m Media) (string, error) { return m.Path(), nil }
 	}
+	rt.process, rt.runs = lease.NewProcess(rt.opts.HeartbeatTimeout, rt.opts.Logger), admit.New[*runner](rt.opts.MaxRuns)
 	return rt
 }
 
@@ -110,7 +117,7 @@ func (rt *Runtime) Agent(name string) *Agent {
 }
 
 // agentOf returns the agent of a stored run, or nil if it is not known here.
-func (rt *Runtime) agentOf(run *thread.Run) *Agent {
+func (rt *Runtime) agentOf(run *journal.Run) *Agent {
 	if run.Transient {
 		return nil
 	}
@@ -123,7 +130,7 @@ func (rt *Runtime) storeOf(agent *Agent) thread.Store { return cmp.Or(agent.Stor
 func (rt *Runtime) stores() []thread.Store {
 	stores := append([]thread.Store{rt.opts.Store}, rt.opts.Stores...)
 	for _, agent := range rt.opts.Agents {
-		if store := rt.storeOf(agent); !slices.Contains(stores, store) {
+		if store := rt.storeOf(agent); !slices.ContainsFunc(stores, sameStore(store)) {
 			stores = append(stores, store)
 		}
 	}
@@ -133,48 +140,41 @@ func (rt *Runtime) stores() []thread.Store {
 // Ready reports why the runtime could not start a run in its own store: it is
 // shutting down, or the store does not answer.
 func (rt *Runtime) Ready(ctx context.Context) error {
-	rt.mu.Lock()
-	closing := rt.closing
-	rt.mu.Unlock()
-	if closing {
+	if rt.runs.IsClosed() {
 		return ErrShutdown
 	}
-	_, err := rt.opts.Store.Notes(ctx, heartbeatPrefix, "", 1)
-	return err
+	return lease.Ping(ctx, rt.opts.Store)
 }
 
-// Shutdown refuses new runs, waits for the tools that are running, and
-// releases every run for another runtime to carry on at once. When ctx ends it
-// stops waiting, and those calls count as cut off. It closes no store.
+// Shutdown refuses new runs, waits for the tools that are running, and releases every run
+// for another runtime to carry on at once. When ctx ends, those calls count as cut off,
+// and Shutdown returns within half a second, whatever the store does. It closes no store.
 func (rt *Runtime) Shutdown(ctx context.Context) error {
-	rt.mu.Lock()
-	rt.closing = true
-	rt.mu.Unlock()
-	for {
-		runners, changed := rt.busySlots()
-		if changed == nil {
+	runners, idle := rt.runs.Close()
+	for _, r := range runners {
+		r.stopWork(ErrShutdown)
+	}
+	select {
+	case <-idle:
+	case <-ctx.Done():
+	}
+	for _, r := range runners {
+		r.stop(ErrShutdown)
+	}
+	late := time.After(releaseTime)
+	for _, r := range runners {
+		select {
+		case <-r.Done():
+		case <-late:
 			return ctx.Err()
 		}
-		for _, r := range runners {
-			r.stopWork(ErrShutdown)
-		}
-		for _, r := range runners {
-			select {
-			case <-r.done:
-			case <-ctx.Done():
-				for _, r := range runners {
-					r.stop(ErrShutdown)
-				}
-				<-r.done
-			}
-		}
-		if len(runners) == 0 {
-			<-changed // a run that is being stored
-		}
 	}
+	return ctx.Err()
 }
 
-func newID() string { return rand.Text() }
+func sameStore(a thread.Store) func(thread.Store) bool {
+	return func(b thread.Store) bool { return storekey.Of(a) == storekey.Of(b) }
+}
 
 // sleep waits for d, or returns the cause of ctx's end.
 func sleep(ctx context.Context, d time.Duration) error {

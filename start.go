@@ -5,52 +5,51 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
+	"github.com/freshet-run/freshet/internal/admit"
+	"github.com/freshet-run/freshet/internal/intake"
+	"github.com/freshet-run/freshet/internal/journal"
 	"github.com/freshet-run/freshet/internal/jsonx"
-	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
 )
-
-// errEmptyPrompt is the error for an input with nothing to answer.
-var errEmptyPrompt = invalidInput("the prompt is empty: send a user message, or the results of pending tool calls")
 
 // Start begins a run, and returns once its input is stored. Cancelling ctx
 // cancels the run, unless the input says otherwise.
 //
-// If another run is writing the thread, Start waits for its turn or fails with
+// If another run is writing the thread, Start waits for it or fails with
 // [ErrBusy], as the agent's WhenBusy says. A run that a crash left open on the
 // thread is finished first.
 func (rt *Runtime) Start(ctx context.Context, agent *Agent, input Input) (run *Run, err error) {
 	defer func() {
-		if input.Release != nil && (run == nil || !run.begun) {
-			input.Release()
+		if input.Terms.Release != nil && (run == nil || !run.begun) {
+			input.Terms.Release()
 		}
-		if run != nil && run.queued { // only now can a claim here have the thread's turn
+		if run != nil && run.queued { // a claim in this process needs the request to be released first
 			rt.opts.Queue.Offer(run.ThreadID)
 		}
 	}()
 	if err := agent.Validate(); err != nil {
 		return nil, fmt.Errorf("agent %q: %w", agent.Name, err)
 	}
-	in, err := input.prepared(agent)
+	s := &starter{rt: rt, agent: agent, patience: time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout))}
+	s.in, err = input.check(agent)
 	if err != nil {
 		return nil, err
 	}
-	ticket, err := rt.enqueue(threadKey{rt.storeOf(agent), in.Thread})
+	s.request, err = rt.runs.Request(rt.storeOf(agent), s.in.Thread, s.in.user, s.in.Terms.Limits)
 	if err != nil {
 		return nil, err
 	}
-	defer ticket.leave()
-
-	patience := time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout))
+	defer s.request.Release()
 	for {
-		run, err := rt.tryStart(ctx, ticket, agent, in, patience)
+		run, err := s.try(ctx)
 		if run != nil || err != nil && !errors.Is(err, thread.ErrConflict) {
 			return run, err
 		}
-		if time.Now().After(patience) {
+		if !time.Now().Before(s.patience) {
 			return nil, ErrBusy
 		}
 	}
@@ -62,135 +61,191 @@ func (rt *Runtime) Run(ctx context.Context, agent *Agent, input Input) (*Result,
 	if err != nil {
 		return nil, err
 	}
-	if !input.Background && !input.Attended {
+	if !input.Background && !input.Queued && !input.Attended {
 		ctx = context.WithoutCancel(ctx) // it cancels the run, which then has a result
 	}
 	return run.Wait(ctx)
 }
 
-// tryStart starts the run or finds that it exists. Otherwise it waits until
-// the thread may have changed, and returns neither a run nor an error.
-func (rt *Runtime) tryStart(ctx context.Context, ticket *ticket, agent *Agent, in *Input, patience time.Time) (*Run, error) {
-	turn := ticket.look()
-	if turn.closing {
-		return nil, ErrShutdown
-	}
-	log, err := rt.recent.Open(ctx, ticket.key.store, in.Thread)
-	if err != nil {
-		return nil, err
-	}
-	if in.Restricted && log.Exists() && log.User != in.owner() {
-		return nil, noThread(in.Thread)
-	}
-	earlier, err := findByKey(ctx, ticket.key.store, log, in)
-	if err != nil {
-		return nil, err
-	}
-	var change change
-	if earlier == nil {
-		if change, err = reconcile(ctx, log, agent, in); change.repeat {
-			earlier = log.Run()
-		}
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case earlier != nil:
-		run := rt.existing(ticket.key, log, earlier)
-		if earlier.Agent == agent.Name && !earlier.Transient && !in.Transient {
-			run.heir = agent
-		}
-		return run, nil
-	case len(change.messages) == 0 && len(in.Messages) == 0 && len(in.Resume) == 0:
-		return nil, errEmptyPrompt
-	case slices.ContainsFunc(change.messages[max(len(change.messages)-1, 0):], isEmptyPrompt):
-		return nil, errEmptyPrompt
-	}
-	switch err := agent.checkTyped(change.messages, in.Prompt != ""); {
-	case err != nil:
-		return nil, err
-	case !turn.mine:
-		return nil, waitForLocal(ctx, turn, agent, patience)
-	case log.Status() == thread.Running:
-		return nil, rt.waitForRemote(ctx, ticket, log, agent, in)
-	}
-	return rt.begin(ctx, ticket.key, log, agent, in, change)
+// A starter is one call of [Runtime.Start].
+type starter struct {
+	rt       *Runtime
+	agent    *Agent
+	in       *checkedInput
+	request  *admit.Request[*runner]
+	patience time.Time // when it stops waiting for a busy thread
 }
 
-func isEmptyPrompt(m llm.Message) bool { return m.Role == llm.User && thread.IsEmpty(m) }
+// try starts the run or finds that it exists. Otherwise it waits until the thread may have
+// changed, and returns neither a run nor an error.
+func (s *starter) try(ctx context.Context) (*Run, error) {
+	status, err := s.request.Status()
+	if err != nil {
+		return nil, err
+	}
+	log, err := s.rt.recent.Open(ctx, s.rt.storeOf(s.agent), s.in.Thread)
+	if err != nil {
+		return nil, err
+	}
+	if s.in.Terms.Restricted && log.Exists() && log.User != s.in.user {
+		return nil, journal.NoThread(log.ID)
+	}
+	earlier, err := s.in.key.Find(ctx, log.Store, log)
+	if earlier != nil || err != nil {
+		return s.repeat(log, earlier), err
+	}
+	change, err := intake.Reconcile(ctx, log, &s.in.content)
+	if err != nil {
+		return nil, err
+	}
+	if change.Repeat {
+		return s.repeat(log, log.Run()), nil
+	}
+	switch err := s.agent.checkTyped(change.Messages, s.in.Prompt != ""); {
+	case err != nil:
+		return nil, err
+	case !status.Next:
+		return nil, s.waitHere(ctx, status)
+	case log.Status() == thread.Running:
+		return nil, s.waitElsewhere(ctx, log)
+	}
+	return s.begin(ctx, log, change)
+}
 
-func waitForLocal(ctx context.Context, turn turn, agent *Agent, patience time.Time) error {
-	if r := turn.runner; r != nil {
-		if r.isDetached() {
-			r.stop(errSuperseded)
-		} else if agent.WhenBusy == BusyReject {
-			return ErrBusy
-		}
+// repeat returns a handle on the run that the same input has started before, or nil for nil.
+func (s *starter) repeat(log *journal.Log, earlier *journal.Run) *Run {
+	if earlier == nil {
+		return nil
+	}
+	run := s.rt.handleOf(log, earlier)
+	if earlier.Agent == s.agent.Name && !earlier.Transient && !s.in.Terms.Transient {
+		run.recoverWith = s.agent
+	}
+	return run
+}
+
+// waitHere waits for a run or a request in this process that is ahead on the thread.
+func (s *starter) waitHere(ctx context.Context, status admit.Status[*runner]) error {
+	if err := s.request.Count(); err != nil {
+		return err
+	}
+	if r := status.Run; r != nil && r.Detached() != nil {
+		r.stop(errSuperseded)
+	} else if r != nil && s.agent.WhenBusy == BusyReject {
+		return ErrBusy
 	}
 	select {
-	case <-turn.changed:
+	case <-status.Changed:
 		return nil
-	case <-time.After(time.Until(patience)):
+	case <-time.After(time.Until(s.patience)):
 		return ErrBusy
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// waitForRemote deals with an open run that no runner here is writing.
-func (rt *Runtime) waitForRemote(ctx context.Context, ticket *ticket, log *thread.Log, agent *Agent, in *Input) error {
+// waitElsewhere deals with an open run that no runner here is writing.
+func (s *starter) waitElsewhere(ctx context.Context, log *journal.Log) error {
+	if err := s.request.Count(); err != nil {
+		return err
+	}
 	open := log.Run()
 	if open.Detached {
-		return rt.cancelOpen(ctx, ticket.key, log, errSuperseded)
+		return s.rt.cancelOpen(ctx, log, errSuperseded)
 	}
-	alive, err := rt.ownerAlive(ctx, ticket.key.store, open)
+	owned, err := s.rt.process.OwnedElsewhere(ctx, log.Store, open)
 	switch {
 	case err != nil:
 		return err
-	case !alive:
-		if open.Agent != agent.Name || in.Transient {
-			agent = rt.Agent(open.Agent)
+	case !owned:
+		agent := s.agent
+		if open.Agent != agent.Name || s.in.Terms.Transient {
+			agent = s.rt.Agent(open.Agent)
 		}
-		_, err = rt.takeOver(ctx, ticket.key, log, agent)
+		_, err = s.rt.takeOver(ctx, s.request, log, agent)
 		return err
-	case agent.WhenBusy == BusyReject:
+	case s.agent.WhenBusy == BusyReject:
 		return ErrBusy
 	}
-	return sleep(ctx, rt.pollInterval())
+	return sleep(ctx, s.rt.process.PollInterval())
 }
 
-// begin stores the start of a run on an idle or waiting thread, and runs it.
-func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, agent *Agent, in *Input, change change) (*Run, error) {
-	if err := checkAnswers(log, in.ToolResults); err != nil {
+// begin stores the start of a run on a thread that is idle or waiting, and runs or queues it.
+func (s *starter) begin(ctx context.Context, log *journal.Log, change *intake.Change) (run *Run, err error) {
+	rt, in, header := s.rt, s.in, forwardedHeader(s.agent, s.in.Header)
+	start := s.startRecord(log, len(header) > 0)
+	// Another runtime can take a run only if it has all that the run needs.
+	queued := in.Queued && rt.opts.Queue != nil && !start.Credentials && rt.Agent(s.agent.Name) == s.agent && sameStore(log.Store)(rt.opts.Store)
+	lease := journal.Record{Lease: &journal.Lease{}}
+	if err := change.Check(log); err != nil {
 		return nil, err
 	}
-	if err := change.checkInterrupts(log); err != nil {
-		return nil, err
+	if !queued {
+		if err := s.request.Count(); err != nil {
+			return nil, err
+		}
 	}
-	if err := noteKey(ctx, key.store, in); err != nil {
-		return nil, err
-	}
-	isNew := !log.Exists()
-	header := forwardedHeader(agent, in.Header)
-	settings, err := jsonx.Marshal(configurationOf(agent))
+	info := RunInfo{ThreadID: in.Thread, RunID: in.RunID, Agent: s.agent, User: in.User}
+	change.Messages, err = rt.handleInput(ctx, &InputRequest{info, change.Messages})
 	if err != nil {
 		return nil, err
 	}
+	if err := in.key.Note(ctx, log.Store); err != nil {
+		return nil, err
+	}
+	if !queued {
+		lease = rt.process.Lease()
+	}
+	state, err := change.Stage(log, start, lease)
+	if err != nil {
+		return nil, err
+	}
+	if queued {
+		return s.queue(ctx, log)
+	}
+
+	permit, err := s.request.Grant(in.user)
+	if err != nil {
+		return nil, err
+	}
+	if in.Background || in.Attended {
+		ctx = context.WithoutCancel(ctx)
+	}
+	held := change.Drifted(log)
+	r := rt.newRunner(ctx, permit, log, s.agent, false)
+	r.header, run = header, r.handle()
+	if !in.Background {
+		run.first.Store(r.Listen())
+	}
+	if err := r.begin(nil); err != nil {
+		return nil, err
+	}
+	run.begun = true
+	if in.Terms.Release != nil {
+		permit.OnRelease(in.Terms.Release)
+	}
+	unseen := change.Unseen()
+	go r.run(func() error { return r.Resync(unseen, state, held) })
+	return run, nil
+}
+
+func (s *starter) startRecord(log *journal.Log, forwardsHeaders bool) *journal.Start {
+	in, agent := s.in, s.agent
+	settings, _ := jsonx.Marshal(configurationOf(agent)) // the agent is valid, so its numbers are finite
 	hidden := hiddenIn(log, agent, in.Tools)
-	start := &thread.Start{
+	return &journal.Start{
 		RunID:       in.RunID,
 		Agent:       agent.Name,
-		Deadline:    time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout) - in.Spent.Time).UnixMilli(),
-		SpentSteps:  in.Spent.Steps,
-		SpentMillis: in.Spent.Time.Milliseconds(),
-		Fingerprint: in.fingerprint(),
+		Deadline:    time.Now().Add(cmp.Or(agent.Timeout, DefaultTimeout) - in.Terms.SpentTime).UnixMilli(),
+		SpentSteps:  in.Terms.SpentSteps,
+		SpentMillis: in.Terms.SpentTime.Milliseconds(),
+		Fingerprint: cmp.Or(in.key, &intake.Key{}).Fingerprint,
 		Attended:    in.Attended && !in.Background && agent.OnDisconnect != DisconnectContinue,
-		Credentials: len(header) > 0 || in.Transient,
-		Transient:   in.Transient,
-		Owner:       in.Owner,
+		Credentials: forwardsHeaders || in.Terms.Transient,
+		Transient:   in.Terms.Transient,
+		ThreadUser:  in.Terms.User,
 		Hidden:      hidden.Tools,
 		Shown:       hidden.Shown,
-		Notices:     change.notices,
 		HiddenCalls: hidden.Calls,
 		User:        in.User,
 		Tools:       in.Tools,
@@ -198,87 +253,33 @@ func (rt *Runtime) begin(ctx context.Context, key threadKey, log *thread.Log, ag
 		Settings:    settings,
 		Typed:       agent.Signature != nil,
 	}
-	lease, queued := rt.lease(), in.Queued && in.Background && rt.mayQueue(agent, start)
-	if queued {
-		lease.Lease = &thread.Lease{}
-	}
-	if err := change.stage(log, start, lease); err != nil {
-		return nil, err
-	}
-	state, err := stageState(log, agent, in, isNew)
-	if err != nil {
-		return nil, err
-	}
+}
 
-	if queued {
-		return rt.queue(ctx, key, log)
-	}
-	if err := rt.room.take(); err != nil {
+// queue stores the staged start of a run that has no owner.
+func (s *starter) queue(ctx context.Context, log *journal.Log) (*Run, error) {
+	limits := admit.Limits{Total: s.rt.opts.MaxRuns, PerUser: s.rt.opts.MaxRunsPerUser}
+	if err := s.rt.backlog.Admit(ctx, log.Store, log.User, limits); err != nil {
 		return nil, err
 	}
-
-	if in.Background || in.Attended {
-		ctx = context.WithoutCancel(ctx)
-	}
-	r := rt.newRunner(ctx, key, log, agent)
-	r.header, r.release = header, in.Release
-	run := r.handle()
-	run.begun = true
-	if !in.Background {
-		run.first.Store(r.feed.listen())
-	}
-	var held []llm.Message
-	if change.held != nil && drifted(log, change.held) {
-		held = change.held
-	}
-	prelude := func() error {
-		if len(in.ToolResults) > 0 { // which no listener has seen, unlike a client's own messages
-			r.publishResults(leadingResults(change.messages))
-		}
-		return r.resync(held, state)
-	}
-	if err := r.launch(false, prelude); err != nil {
+	if _, err := log.Commit(context.WithoutCancel(ctx)); err != nil {
 		return nil, err
 	}
+	run := s.rt.handleOf(log, log.Run())
+	run.queued = true
 	return run, nil
 }
 
-// stage opens a run with what its input brings.
-func (c *change) stage(log *thread.Log, start *thread.Start, lease thread.Record) error {
-	answers := leadingResults(c.messages)
-	rest := c.messages[len(answers):]
-	var deferred []llm.Message
-	if len(c.decisions) > 0 {
-		deferred, rest = slices.DeleteFunc(slices.Clone(rest), func(m llm.Message) bool { return m.Role != llm.User }), nil
-		if start.Tools == nil {
-			start.Tools = log.Run().Tools // the step's other calls may be to them
+// forwardedHeader returns the part of a caller's headers that tools ask for.
+func forwardedHeader(agent *Agent, all http.Header) http.Header {
+	header := http.Header{}
+	for _, member := range agent.Crew() {
+		for _, t := range member.Tools {
+			for _, name := range t.ForwardHeaders {
+				if values := all.Values(name); len(values) > 0 {
+					header[http.CanonicalHeaderKey(name)] = slices.Clone(values)
+				}
+			}
 		}
 	}
-	log.Add(thread.Record{Start: start}, lease)
-	if c.rewind != nil {
-		log.Add(thread.Record{Rewind: c.rewind})
-	}
-	log.Add(c.decisions...)
-	for _, messages := range [][]llm.Message{answers, rest} {
-		if len(messages) > 0 {
-			log.Add(thread.Record{Input: messages})
-		}
-		// This also keeps a call that a client made up from ever being run.
-		if len(c.decisions) == 0 {
-			closeCalls(log, "", "the call was not answered")
-		}
-	}
-	if len(deferred) > 0 {
-		log.Add(thread.Record{Deferred: deferred})
-	}
-
-	for _, m := range slices.Backward(log.Messages) {
-		if m.Role != llm.Assistant || len(c.decisions) > 0 {
-			return nil
-		}
-		if !thread.IsEmpty(m) {
-			break
-		}
-	}
-	return errEmptyPrompt
+	return header
 }

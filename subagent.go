@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/journal"
 	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
 )
 
@@ -46,6 +46,16 @@ func (a *Agent) allTools() []tool.Tool {
 		tools = source.Update(tools)
 	}
 	return tools
+}
+
+// toolSources returns the sources of the agent's tools, once each.
+func (a *Agent) toolSources() (sources []tool.Source) {
+	for i := range a.Tools {
+		if source := a.Tools[i].Source; source != nil && !slices.Contains(sources, source) {
+			sources = append(sources, source)
+		}
+	}
+	return sources
 }
 
 // member returns the agent of that name in the crew of a, which may be nil.
@@ -83,7 +93,7 @@ func (a *Agent) ToolName() string {
 	}
 	switch {
 	case name == "" || len(name) > 58:
-		return "agent_" + strings.ToLower(digest(a.Name)[:8])
+		return "agent_" + strings.ToLower(journal.Digest(a.Name)[:8])
 	case name[0] <= '9':
 		return "agent_" + name
 	}
@@ -105,34 +115,27 @@ func (a *Agent) subagent(called string, exact bool) *Agent {
 }
 
 // invocationID is the same whenever the call is taken up again.
-func (j job) invocationID() string { return digest(j.MessageID, j.ID) }
+func (j job) invocationID() string { return journal.Digest(j.MessageID, j.ID) }
 
-// enterLocked stages the start of a sub-agent's work in this run, unless a
-// crash has left it at work.
-func (inv *invocation) enterLocked(j job) {
-	log, id := inv.run.log, j.invocationID()
-	if !slices.ContainsFunc(log.Run().Entered, func(r thread.Record) bool { return r.Invocation == id }) {
-		log.Add(thread.Record{Invocation: id, Enter: &thread.Enter{
-			Agent: j.subagent.Name, Description: j.subagent.Description, Parent: inv.id, CallID: j.ID, MessageID: j.MessageID,
-		}})
-	}
+// enter returns the record with which a sub-agent starts its work in a run.
+func (j job) enter(parent string) journal.Record {
+	return journal.Record{Invocation: j.invocationID(), Enter: &journal.Enter{
+		Agent: j.subagent.Name, Description: j.subagent.Description, Parent: parent, CallID: j.ID, MessageID: j.MessageID,
+	}}
 }
 
 // delegate runs a sub-agent's loop. A sub-agent that fails is a tool that
 // failed: its parent is told, and goes on.
 func (inv *invocation) delegate(j job) outcome {
-	r, agent, began := inv.run, j.subagent, time.Now()
-	child := &invocation{run: r, id: j.invocationID(), parent: inv, agent: agent, ctx: inv.ctx, work: inv.work}
-	child.scope = r.feed.newScope(child.id)
-	r.mu.Lock()
-	child.conversation = r.log.Of(child.id)
-	r.mu.Unlock()
-	var watched *watch
-	if child.ctx, watched = r.watch(inv.ctx, agent, Span{Kind: SubagentSpan}); watched != nil {
-		var stop func()
-		child.work, stop = endingWith(child.ctx, inv.work)
-		defer stop()
-	}
+	rt, agent, info, span := inv.run.rt, j.subagent, inv.RunInfo, &Span{Kind: SubagentSpan}
+	info.Agent, info.SubagentRunID = agent, j.invocationID()
+	ctx, endSpan := rt.monitors().begin(inv.ctx, info, span)
+	defer endSpan()
+	// The child's work has the values of its span, and ends with its parent's.
+	work, stopWork := context.WithCancelCause(ctx)
+	defer stopWork(nil)
+	defer context.AfterFunc(inv.work, func() { stopWork(context.Cause(inv.work)) })()
+	child := inv.run.newInvocation(ctx, work, inv, info)
 	if agent.Timeout > 0 {
 		cause := timedOut("agent "+agent.Name, agent.Timeout)
 		for _, ctx := range []*context.Context{&child.ctx, &child.work} {
@@ -146,13 +149,17 @@ func (inv *invocation) delegate(j job) outcome {
 		if len(child.conversation.Messages) > 0 {
 			return nil
 		}
-		request, err := agent.taskMessage(j.arguments)
-		if err == nil {
-			child.add(thread.Record{Input: []llm.Message{request}})
+		task, err := agent.taskMessage(j.arguments)
+		if err != nil {
+			return err
+		}
+		messages, err := rt.handleInput(child.work, &InputRequest{info, []llm.Message{task}})
+		if len(messages) > 0 && err == nil {
+			child.scope.Add(journal.Record{Input: messages})
 		}
 		return err
 	})
-	watched.end(Span{Err: errorOf(endFor(cause))})
+	span.Err = errorOf(endFor(cause))
 	if errors.Is(cause, ErrShutdown) {
 		return outcome{}
 	}
@@ -160,13 +167,13 @@ func (inv *invocation) delegate(j job) outcome {
 		return outcome{interrupts: wait.interrupts}
 	}
 
-	o := outcome{invocation: child.id, leave: &thread.Leave{End: *endFor(cause)}}
+	o := outcome{invocation: info.SubagentRunID, leave: &journal.Leave{End: *endFor(cause)}}
 	if cause != nil {
-		o.result = newToolResult(j.OpenCall, "", errors.New(o.leave.Error))
+		o.result = j.Answer("", errors.New(o.leave.Error))
 	} else {
 		report, err := agent.report(child.conversation.Last)
-		o.result, o.leave.Output = newToolResult(j.OpenCall, report, err), child.conversation.Last.Output
+		o.result, o.leave.Output = j.Answer(report, err), child.conversation.Last.Output
 	}
-	o.result.Duration = time.Since(began).Milliseconds()
+	o.result.Duration = time.Since(span.Began).Milliseconds()
 	return o
 }

@@ -115,7 +115,7 @@ func TestImportQiniuCheckpoints(t *testing.T) {
 func TestExportRespectsTheOwner(t *testing.T) {
 	f := newFixture(t, mock.Chat, mock.Say("Hello."))
 	wait(t, f.start(freshet.Input{Prompt: "Hi", User: map[string]string{"id": "u1"}}), freshet.FinishStop)
-	equal(t, errors.Is(f.rt.Threads(nil).OwnedBy("u2").Export(t.Context(), &bytes.Buffer{}, "t"), freshet.ErrNotFound), true)
+	equal(t, errors.Is(f.rt.Threads(nil).OfUser("u2").Export(t.Context(), &bytes.Buffer{}, "t"), freshet.ErrNotFound), true)
 }
 
 func TestStoreNoneKeepsMediaForAnHour(t *testing.T) {

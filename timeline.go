@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/internal/journal"
 )
 
 // An Interval is one piece of a run's work, with its place in time. It holds no
@@ -37,12 +37,12 @@ type Interval struct {
 // empty, in the order in which they were stored. A model call has an interval once
 // it has ended.
 func (t *Threads) Timeline(ctx context.Context, threadID, runID string) ([]Interval, error) {
-	read := t.rt.findRun
+	open := journal.OpenRun
 	if runID == "" {
-		read = t.rt.readWhole
+		open = journal.OpenWhole
 	}
-	log, _, err := read(ctx, threadKey{t.store, threadID}, runID)
-	if err := t.screen(log, err); err != nil {
+	log, _, err := t.read(ctx, open, threadID, runID)
+	if err != nil {
 		return nil, err
 	}
 	var intervals []Interval
@@ -62,7 +62,7 @@ type timeline struct {
 	ready     map[string]time.Time // when each invocation could last ask its model
 }
 
-func timelineOf(run *thread.Run) []Interval {
+func timelineOf(run *journal.Run) []Interval {
 	t := timeline{at: map[string]int{}, tools: map[string]string{}, ready: map[string]time.Time{"": run.Started.UTC()}}
 	t.intervals = []Interval{{Type: "run", RunID: run.RunID, Name: run.Agent, Start: run.Started.UTC()}}
 	for _, record := range run.Records {
@@ -73,10 +73,10 @@ func timelineOf(run *thread.Run) []Interval {
 	return t.intervals
 }
 
-func (t *timeline) read(record thread.Record) {
+func (t *timeline) read(record journal.Record) {
 	now, invocation := time.UnixMilli(record.Time).UTC(), record.Invocation
 	interval := Interval{RunID: t.intervals[0].RunID, SubagentRunID: invocation, Start: now}
-	for _, call := range modelCalls(&thread.Run{Records: []thread.Record{record}}) {
+	for _, call := range modelCalls(&journal.Run{Records: []journal.Record{record}}) {
 		model := interval
 		model.Type, model.Name, model.Usage = "model", call.Provider+"/"+call.Model, &call.Usage
 		model.Start, model.End = t.ready[invocation], now

@@ -1,208 +1,248 @@
 package freshet
 
 import (
-	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/journal"
+	"github.com/freshet-run/freshet/internal/live"
+	"github.com/freshet-run/freshet/internal/prompt"
 	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/thread"
 )
 
-// An attempt is one try at a model's turn.
-type attempt struct {
-	id         string // of the message that it writes
-	model      llm.Model
-	recall     *recall
-	correction []llm.Message // of the last attempt, if that did not fit the signature
+// A step gets the model's next turn into the log, through retries and fallbacks.
+type step struct {
+	*invocation
+	prompt     *prompt.Builder // for the current model
+	retry      retryState
+	correction []llm.Message // of the last attempt, if its answer did not fit
 
-	estimate int // of the request's tokens
-	draft    *draft
+	// The rest belongs to the current attempt.
+	draft    *live.Draft
+	form     answerForm
+	parser   answerParser // nil for plain text
 	response llm.Response
-	output   jsontext.Value // with a signature
+	output   jsontext.Value // of a typed answer
 }
 
-// callModel gets the model's next turn into the log, through retries and
-// fallbacks. If it fails for good, the log keeps the text that there was.
-func (inv *invocation) callModel() (err error) {
-	inv.scope.beginStep("step-" + strconv.Itoa(inv.steps()+1))
-	policy := retryPolicy{inv: inv}
-	model := inv.currentModel()
-	for a := (&attempt{id: newID(), model: model, recall: inv.newRecall(model)}); a != nil; {
-		if err = inv.try(a); err == nil {
-			return inv.keep(a, a.response.Finish)
-		}
-		a, err = inv.after(a, err, &policy)
-	}
-	return err
-}
-
-// after returns the attempt that follows a failed one, or else why none does.
-func (inv *invocation) after(a *attempt, err error, policy *retryPolicy) (*attempt, error) {
-	if inv.work.Err() != nil {
-		err = context.Cause(inv.work)
-	}
-	if errors.Is(err, ErrShutdown) {
-		inv.add(a.spend(false))
-		return nil, err
-	}
-	failed := inv.model
-	wait, again := policy.next(a, err)
-	if !again {
-		return nil, errors.Join(inv.keep(a, ""), policy.explain(err))
-	}
-
-	next := &attempt{id: newID(), model: inv.currentModel(), recall: a.recall, correction: a.correction}
-	if inv.model != failed {
-		next.recall = inv.newRecall(next.model)
-	}
-	if invalid, ok := errors.AsType[*invalidReply](err); ok {
-		next.correction = invalid.correction()
-	}
-	if err := inv.commit(a.spend(true)); err != nil {
-		return nil, err
-	}
-	if err := inv.discard(a.draft, next.id); err != nil {
-		return nil, err
-	}
-	inv.publish(customEvent(agui.Retry, map[string]any{"message": err.Error(), "model": next.model.Info().String(), "delayMs": wait.Milliseconds()}))
-	if err := sleep(inv.work, wait); err != nil {
-		return nil, err
-	}
+// callModel takes one step. If the model fails for good, the log keeps the text that there was.
+func (inv *invocation) callModel() error {
 	if err := inv.checkBudget(); err != nil {
-		return nil, err
+		return err
 	}
-	return next, nil
+	inv.refreshTools()
+	inv.scope.BeginStep("step-" + strconv.Itoa(inv.steps()+1))
+	s := &step{invocation: inv}
+	if err := s.useModel(inv.model, inv.trialRoom); err != nil {
+		return err
+	}
+	for id := rand.Text(); ; {
+		s.response = llm.Response{}
+		s.beginDraft(id, s.Agent.answerForm(s.prompt.Request.OutputSchema != nil))
+		err := s.attempt()
+		if err == nil {
+			inv.trialRoom = s.prompt.TrialRoom
+			return s.keep(s.response.Finish)
+		}
+		id = rand.Text()
+		if err := s.prepareRetry(err, id); err != nil {
+			return err
+		}
+	}
 }
 
-func (inv *invocation) currentModel() llm.Model {
-	if inv.model == 0 {
-		return inv.agent.Model
-	}
-	return inv.agent.Fallback[inv.model-1]
-}
+func (s *step) currentModel() llm.Model { return s.Agent.models()[s.model] }
 
-func (inv *invocation) try(a *attempt) error {
-	a.draft = &draft{id: a.id, invocation: inv.id, callID: inv.run.uniqueCallID}
-	request, err := inv.request(a)
+// useModel makes one of the agent's models the current one.
+func (s *step) useModel(index, trialRoom int) error {
+	s.model = index
+	model, memory := s.currentModel(), s.Agent.Memory
+	request, examples, err := s.newRequest(model.Info())
 	if err != nil {
 		return err
 	}
-	closeFields := inv.agent.readAnswer(a, request.OutputSchema != nil)
-	a.response, err = inv.stream(a.model, request, a.draft, inv.scope.open(a.draft))
-	inv.scope.update(func() {
-		if err == nil && a.draft.isEmpty() {
-			a.draft.replay(a.response.Parts) // from a model that does not stream
-		}
-		if err == nil && len(a.draft.calls) == 0 {
-			err = closeFields()
-		}
-		a.draft.end()
-	})
-	return err
+	opts := prompt.Options{
+		Model: model.Info(), Request: *request, Examples: examples, TrialRoom: trialRoom,
+		Memory:    prompt.Memory{None: memory.Type == MemoryNone, Summarise: memory.Type == MemorySummary, Limit: memory.MaxContextTokens, Window: memory.Window},
+		Ask:       func(request *llm.Request) (llm.Response, error) { return s.askUnseen(model, request) },
+		Compacted: func(value map[string]any) { s.scope.Publish(live.CustomEvent(agui.Compaction, value)) },
+	}
+	if reporter, ok := model.(llm.WindowReporter); ok {
+		opts.ServerWindow = reporter.Window(s.work)
+	}
+	if s.Agent.Signature != nil {
+		opts.Word = s.Agent.wordIfValid
+	}
+	s.prompt = prompt.New(s.conversation, opts)
+	return nil
 }
 
-// keep stages an attempt as the model's turn. finish is empty if it failed.
-func (inv *invocation) keep(a *attempt, finish llm.Finish) error {
-	streamed := a.draft.item()
-	message := streamed.Message
+// askUnseen makes a model call that is no turn of the conversation, and stages its usage.
+func (s *step) askUnseen(model llm.Model, request *llm.Request) (llm.Response, error) {
+	if err := s.checkBudget(); err != nil {
+		return llm.Response{}, err
+	}
+	response, err := s.run.rt.handleModel(s.work, &ModelRequest{s.RunInfo, model, request, func(llm.Delta) {}})
+	usage := model.Info().Priced(response.Usage)
+	s.scope.Add(journal.Record{Spend: &journal.Spend{Origin: model.Info().Origin, Usage: usage, Free: err != nil && usage == nil}})
+	return response, err
+}
+
+func (s *step) beginDraft(id string, form answerForm) {
+	s.draft, s.form, s.output = s.scope.NewDraft(id, form != plainText), form, nil
+	s.parser = s.Agent.newParser(form, s.draft.WriteField)
+}
+
+func (s *step) write(delta llm.Delta) {
+	s.draft.Write(delta)
+	if s.parser != nil && delta.Type == llm.TextPart {
+		s.parser.Write(delta.Text)
+	}
+}
+
+// attempt makes one try at the turn.
+func (s *step) attempt() error {
+	defer func() { s.draft.End() }()
+	request, err := s.prompt.Build(s.correction)
+	if err != nil {
+		return err
+	}
+	s.response, err = s.run.rt.handleModel(s.work, &ModelRequest{s.RunInfo, s.currentModel(), request, s.write})
+	if err != nil {
+		return err
+	}
+	reply, streamed := llm.Message{Parts: s.response.Parts}, s.draft.Turn().Message
+	sameTool := func(a, b llm.ToolCall) bool { return a.Name == b.Name }
+	if reply.Text() != streamed.Text() || reply.Reasoning() != streamed.Reasoning() || reply.Calls() != nil && !slices.EqualFunc(reply.Calls(), streamed.Calls(), sameTool) {
+		// The model does not stream, or middleware has changed its reply.
+		if err := s.streamAgain(s.form); err != nil {
+			return err
+		}
+	}
+	if reply.Calls() != nil || streamed.Calls() != nil && s.response.Finish != llm.FinishStop {
+		return nil
+	}
+	if err := s.closeParser(); err != nil {
+		return err
+	}
+	return s.handleAnswer()
+}
+
+// streamAgain takes back what has been streamed, and streams the response in its place.
+func (s *step) streamAgain(form answerForm) error {
+	id := rand.Text()
+	s.draft.End()
+	if err := s.draft.Discard(id); err != nil {
+		return err
+	}
+	s.beginDraft(id, form)
+	for delta := range live.Deltas(s.response.Parts) {
+		s.write(delta)
+	}
+	return nil
+}
+
+// closeParser sets the output of a typed answer, or says why there is none.
+func (s *step) closeParser() (err error) {
+	switch finish := s.response.Finish; {
+	case s.parser == nil:
+	case finish == llm.FinishStop:
+		s.output, err = s.parser.Close()
+		if err != nil {
+			return &invalidReply{llm.Message{Parts: s.response.Parts}.Text(), s.form, err}
+		}
+	case finish == llm.FinishLength && len(s.Agent.OutputSchema) == 0 && isOneText(s.Agent.Signature.Outputs):
+		// An answer without a label is held back to its end, and is still worth having.
+		_, _ = s.parser.Close() // for its deltas; the run fails whatever it says
+	}
+	return nil
+}
+
+// handleAnswer passes the answer through middleware, and corrects listeners if that changes it.
+func (s *step) handleAnswer() error {
+	text, form := llm.Message{Parts: s.response.Parts}.Text(), plainText
+	if s.parser != nil {
+		text, form = string(s.output), anyObject
+	}
+	if text == "" {
+		return nil
+	}
+	changed, refusal := s.run.rt.handleAnswer(s.work, &AnswerRequest{s.RunInfo, text})
+	if refusal == nil && changed == text {
+		return nil
+	}
+	if refusal == nil && form == anyObject && (jsontext.Value(changed).Kind() != '{' || !jsontext.Value(changed).IsValid()) {
+		refusal = errors.New("answer middleware returned a typed answer that is not a JSON object")
+	}
+	// The reasoning goes too, since it may say what the answer said.
+	s.response.Parts = nil
+	if refusal == nil {
+		s.response.Parts = []llm.Part{{Text: changed}}
+	}
+	if err := s.streamAgain(form); err != nil {
+		return err
+	}
+	if refusal != nil {
+		end := endFor(refusal)
+		return &RunError{FinishReason(end.Reason), end.Error}
+	}
+	return s.closeParser()
+}
+
+// keep stages the attempt as the model's turn. finish is empty if the attempt failed.
+func (s *step) keep(finish llm.Finish) error {
+	turn := s.draft.Turn()
+	message, streamed := &turn.Message, turn.Message.Calls()
+	if finish == "" && len(message.Parts) == 0 {
+		s.scope.Add(s.spend(false))
+		return nil
+	}
 	if finish != "" {
-		message.Parts = slices.Clone(a.response.Parts)
+		message.Parts = slices.Clone(s.response.Parts)
 	}
-	message.Origin = a.model.Info().Origin
-
-	// Calls take the ids that they were streamed under. They count only if
-	// the turn ended cleanly: a cut-off call can look complete.
-	calls, converted := 0, false
-	if finish == llm.FinishToolCalls || finish == llm.FinishStop {
-		for i, part := range message.Parts {
-			if part.Type == llm.CallPart {
-				id := a.draft.calls[calls].id
-				if id != part.Call.ID {
-					message.Parts[i].ProviderID = part.Call.ID
-				}
-				arguments := inv.convertArguments(*part.Call)
-				message.Parts[i].Call = &llm.ToolCall{ID: id, Name: part.Call.Name, Arguments: arguments}
-				converted = converted || arguments != part.Call.Arguments
-				calls++
-			}
-		}
-		if finish = llm.FinishStop; calls > 0 {
-			finish = llm.FinishToolCalls
-		}
-	} else {
+	// Calls count only if the turn ended cleanly: one that was cut off can look complete.
+	if finish != llm.FinishToolCalls && finish != llm.FinishStop {
 		message.Parts = slices.DeleteFunc(message.Parts, func(p llm.Part) bool { return p.Type == llm.CallPart })
+	} else if message.Calls() != nil {
+		finish = llm.FinishToolCalls
+	} else {
+		finish = llm.FinishStop
 	}
-
-	turn := &thread.Turn{Message: message, Finish: finish, Usage: a.usage(), Estimate: a.estimate, Window: a.recall.learntWindow}
-	notices := append(inv.leftOut(a.recall), a.response.Notices...)
-	if window := a.recall.cutWindow(a.estimate, turn.Usage); window > 0 {
-		turn.Window = window
-		notices = append(notices, fmt.Sprintf("the server counted %d tokens in a request of about %d, so it has cut the request to its context window; "+
-			"start it with a larger window, or send less", turn.Usage.InputTokens, a.estimate))
-	}
-	if turn.Typed = streamed.Turn.Typed; calls == 0 {
-		// Without a whole output, it keeps the text fields as far as they got.
-		turn.Output, turn.TextFields = streamed.Turn.Output, streamed.Turn.TextFields
-		if a.output != nil {
-			turn.Output = a.output
+	for i := range message.Parts {
+		if part := &message.Parts[i]; part.Type == llm.CallPart {
+			// A call takes the id under which it was streamed.
+			if part.Call.ID != streamed[0].ID {
+				part.ProviderID = part.Call.ID
+			}
+			part.Call, streamed = &llm.ToolCall{ID: streamed[0].ID, Name: part.Call.Name, Arguments: s.convertArguments(part.Call)}, streamed[1:]
 		}
 	}
-	if finish == "" && len(a.draft.calls) == 0 && len(message.Parts) == 0 {
-		inv.add(a.spend(false))
-	} else {
-		turn.Notices = inv.announce(notices...)
-		inv.add(a.recall.records()...)
-		inv.add(thread.Record{Turn: turn})
+
+	// Without a whole output, a typed turn keeps its text fields as far as they got.
+	if finish == llm.FinishToolCalls {
+		turn.Output, turn.TextFields = nil, nil
+	} else if s.output != nil {
+		turn.Output = s.output
 	}
-	return inv.withdraw(a.draft, turn, converted)
+	turn.Finish, turn.Usage, message.Origin = finish, s.prompt.Model.Priced(s.response.Usage), s.prompt.Model.Origin
+	records, notices := s.prompt.Accepted(turn)
+	turn.Notices = s.scope.Announce(slices.Concat(s.run.record.Notices, notices, s.response.Notices))
+	s.scope.Add(append(records, journal.Record{Turn: turn})...)
+	return s.draft.Correct(turn)
 }
 
 // convertArguments returns a call's arguments with any value of the wrong JSON type
 // converted, so that the log, an approver and the tool all see the same.
-func (inv *invocation) convertArguments(call llm.ToolCall) string {
-	if t := findTool(inv.tools, call.Name); t != nil && !inv.agent.ManualTools {
+func (s *step) convertArguments(call *llm.ToolCall) string {
+	if t := findTool(s.tools, call.Name); t != nil && !s.Agent.ManualTools {
 		if converted, changed := t.ConvertArguments(jsontext.Value(call.Arguments)); changed {
 			return string(converted)
 		}
 	}
 	return call.Arguments
-}
-
-func (a *attempt) spend(retried bool) thread.Record {
-	usage := a.usage()
-	return thread.Record{Spend: &thread.Spend{Origin: a.model.Info().Origin, Usage: usage, Free: usage == nil && a.draft.isEmpty(), Retried: retried}}
-}
-
-func (a *attempt) usage() *llm.Usage { return a.model.Info().Priced(a.response.Usage) }
-
-// announce tells listeners of the notices that are new in this run, and
-// returns them.
-func (inv *invocation) announce(notices ...string) (fresh []string) {
-	for _, notice := range notices {
-		if _, known := inv.run.noticed.LoadOrStore(notice, true); !known {
-			fresh = append(fresh, notice)
-			inv.publish(customEvent(agui.Notice, map[string]any{"message": notice}))
-		}
-	}
-	return fresh
-}
-
-var numberedID = regexp.MustCompile(`^.{0,7}$|[_:-]\d{1,3}$`)
-
-// uniqueCallID returns the provider's id for a call, or a new one where
-// clients could confuse it with another: some servers number each turn's
-// calls from zero, and some give no ids. The feed's mutex is held.
-func (r *runner) uniqueCallID(id string) string {
-	if id == "" || r.callIDs[id] || r.hasUnreadCalls && numberedID.MatchString(id) {
-		id = "call_" + newID()
-	}
-	r.callIDs[id] = true
-	return id
 }

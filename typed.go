@@ -1,16 +1,18 @@
 package freshet
 
 import (
+	"crypto/rand"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/intake"
+	"github.com/freshet-run/freshet/internal/journal"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/signature"
-	"github.com/freshet-run/freshet/thread"
 )
 
 // A thread keeps a typed input as the caller wrote it, a JSON object or a plain
@@ -25,7 +27,7 @@ func (a *Agent) inputMessage(fields jsontext.Value) (llm.Message, error) {
 	if len(worded.Media) == 0 {
 		m = llm.Text(llm.User, string(fields))
 	}
-	m.ID = newID()
+	m.ID = rand.Text()
 	return m, err
 }
 
@@ -60,19 +62,11 @@ func userMessage(worded signature.Message) llm.Message {
 	return m
 }
 
-// wordAll words the user's messages of a context. One that does not fit the
-// signature, as when the agent has changed, stays as it is.
-func (a *Agent) wordAll(c *thread.Context) {
-	if a.Signature == nil {
-		return
-	}
-	for _, group := range append(slices.Clip(c.Past), c.Request) {
-		for i, m := range group {
-			if m.Role == llm.User {
-				group[i], _ = a.word(m)
-			}
-		}
-	}
+// wordIfValid is [Agent.word] for history. A message that does not fit the signature, as
+// when the agent has changed, stays as it is.
+func (a *Agent) wordIfValid(m llm.Message) llm.Message {
+	m, _ = a.word(m)
+	return m
 }
 
 // checkTyped refuses a new message that is no input of the agent's. What the
@@ -90,7 +84,7 @@ func (a *Agent) checkTyped(messages []llm.Message, isPrompt bool) error {
 		_, err = a.word(last)
 	}
 	if err != nil {
-		return invalidInput("%v", err)
+		return intake.Invalidf("%v", err)
 	}
 	return nil
 }
@@ -114,20 +108,6 @@ func (a *Agent) checkInputObject(m llm.Message) error {
 	return err
 }
 
-// withoutRefusedInputs removes the invalid input objects that a client has
-// followed with another message. Clients keep a message that was refused and
-// send it again with the next, which must neither fail nor bring it to the model.
-func (a *Agent) withoutRefusedInputs(log *thread.Log, incoming []llm.Message) []llm.Message {
-	kept := incoming[:0]
-	for i, m := range incoming {
-		unanswered := i+1 < len(incoming) && incoming[i+1].Role == llm.User
-		if !unanswered || knows(log, m) || a.checkInputObject(m) == nil {
-			kept = append(kept, m)
-		}
-	}
-	return kept
-}
-
 // inputSchema describes the arguments with which a sub-agent is called.
 func (a *Agent) inputSchema() jsontext.Value {
 	if a.Signature == nil {
@@ -145,13 +125,11 @@ func (a *Agent) taskMessage(arguments jsontext.Value) (llm.Message, error) {
 		Task string `json:"task"`
 	}
 	err := jsonx.Unmarshal(arguments, &in)
-	m := llm.Text(llm.User, in.Task)
-	m.ID = newID()
-	return m, err
+	return newMessage(llm.User, in.Task), err
 }
 
 // report is a sub-agent's answer, as its parent reads it.
-func (a *Agent) report(last *thread.Turn) (string, error) {
+func (a *Agent) report(last *journal.Turn) (string, error) {
 	switch {
 	case last.Typed && len(a.OutputSchema) > 0:
 		return string(last.Output), nil

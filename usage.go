@@ -3,12 +3,9 @@ package freshet
 import (
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
-	"github.com/freshet-run/freshet/agui"
-	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/internal/journal"
 )
 
 // Usage adds up model calls, summaries and failed attempts too.
@@ -36,53 +33,25 @@ type ModelCall struct {
 	Usage         Usage     `json:"usage"`
 }
 
-func modelCalls(run *thread.Run) []ModelCall {
+func modelCalls(run *journal.Run) []ModelCall {
 	var calls []ModelCall
-	agents := agentNames(run)
-	add := func(record thread.Record, origin llm.Origin, u *llm.Usage) {
+	agents := run.AgentNames()
+	for i := range run.Records {
+		record := &run.Records[i]
+		origin, u, ok := record.ModelCall()
+		if !ok {
+			continue
+		}
 		call := ModelCall{agents[record.Invocation], record.Invocation, origin.Provider, origin.Model, time.UnixMilli(record.Time).UTC(), Usage{Incomplete: true}}
 		if u != nil {
-			// Some vendors report details that exceed the counts they are part of.
-			cached := min(u.CacheReadTokens, u.InputTokens)
 			call.Usage = Usage{
 				InputTokens: u.InputTokens, OutputTokens: u.OutputTokens, TotalTokens: u.InputTokens + u.OutputTokens,
-				ReasoningTokens: min(u.ReasoningTokens, u.OutputTokens), CostUSD: u.CostUSD,
-				CachedInputTokens: cached, CacheWriteInputTokens: min(u.CacheWriteTokens, u.InputTokens-cached),
+				ReasoningTokens: u.ReasoningTokens, CachedInputTokens: u.CacheReadTokens, CacheWriteInputTokens: u.CacheWriteTokens, CostUSD: u.CostUSD,
 			}
 		}
 		calls = append(calls, call)
 	}
-	for _, record := range run.Records {
-		if turn := record.Turn; turn != nil {
-			add(record, turn.Message.Origin, turn.Usage)
-		} else if spend := record.Spend; spend != nil && !spend.Free {
-			add(record, spend.Origin, spend.Usage)
-		}
-	}
 	return calls
-}
-
-// addLostCalls stages a call of unknown usage for each agent that was due to call
-// its model when the run's owner vanished. agent is nil if it is not known here.
-func addLostCalls(log *thread.Log, agent *Agent) {
-	run := log.Run()
-	if run.Lease.Owner == "" {
-		return // it was released in good order, or never begun
-	}
-	names, invocations := agentNames(run), []string{""}
-	for _, entered := range run.Entered {
-		invocations = append(invocations, entered.Invocation)
-	}
-	for _, id := range invocations {
-		if c := log.Of(id); len(c.OpenCalls()) > 0 || c.Last != nil && c.Last.Finish != llm.FinishToolCalls {
-			continue
-		}
-		spend := &thread.Spend{}
-		if member := agent.member(names[id]); member != nil {
-			spend.Origin = member.Model.Info().Origin
-		}
-		log.Add(thread.Record{Invocation: id, Spend: spend})
-	}
 }
 
 // sumUsage adds up the calls that match. knownCost is what those with a known
@@ -108,13 +77,14 @@ func sumUsage(calls []ModelCall, match func(ModelCall) bool) (sum Usage, knownCo
 		}
 	}
 	// Prices are decimal, so what lies beyond twelve places is binary noise.
-	if knownCost = math.Round(knownCost*1e12) / 1e12; priced > 0 && unpriced == 0 {
+	knownCost = math.Round(knownCost*1e12) / 1e12
+	if priced > 0 && unpriced == 0 {
 		sum.CostUSD = &knownCost
 	}
 	return sum, knownCost
 }
 
-func (r *Result) addUsage(run *thread.Run) {
+func (r *Result) addUsage(run *journal.Run) {
 	r.ModelCalls, r.UsageByAgent = modelCalls(run), map[string]Usage{}
 	r.Usage, _ = sumUsage(r.ModelCalls, func(ModelCall) bool { return true })
 	for _, call := range r.ModelCalls {
@@ -124,50 +94,35 @@ func (r *Result) addUsage(run *thread.Run) {
 	}
 }
 
-func usageByModel(run *thread.Run) []agui.Usage {
-	var all []agui.Usage
-	calls := modelCalls(run)
-	for _, call := range calls {
-		if call.Usage.Incomplete || slices.ContainsFunc(all, func(u agui.Usage) bool { return u.Provider == call.Provider && u.Model == call.Model }) {
-			continue
-		}
-		u, _ := sumUsage(calls, func(c ModelCall) bool { return c.Provider == call.Provider && c.Model == call.Model })
-		all = append(all, agui.Usage{
-			Provider: call.Provider, Model: call.Model, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens, TotalTokens: u.TotalTokens,
-			ReasoningTokens: u.ReasoningTokens, CachedInputTokens: u.CachedInputTokens, CacheWriteInputTokens: u.CacheWriteInputTokens,
-		})
-	}
-	return all
-}
-
 // checkBudget fails if this agent, or one that it works for, has spent its budget.
 func (inv *invocation) checkBudget() error {
-	for owner := inv; owner != nil; owner = owner.parent {
-		budget := owner.agent.Budget
+	for payer := inv; payer != nil; payer = payer.parent {
+		budget := payer.Agent.Budget
 		if budget == (Budget{}) {
 			continue
 		}
-		switch usage, cost := owner.spent(); {
+		switch usage, cost := payer.spent(); {
 		case inv.conversation.Last != nil && inv.conversation.Last.Usage == nil:
-			return &RunError{FinishBudget, fmt.Sprintf("the budget of agent %s cannot be kept, because %s reports no usage", owner.agent.Name, inv.conversation.Last.Message.Origin)}
+			return &RunError{FinishBudget, fmt.Sprintf("the budget of agent %s cannot be kept, because %s reports no usage", payer.Agent.Name, inv.conversation.Last.Message.Origin)}
 		case budget.Tokens > 0 && usage.TotalTokens >= budget.Tokens:
-			return &RunError{FinishBudget, fmt.Sprintf("agent %s has used %d tokens of its budget of %d", owner.agent.Name, usage.TotalTokens, budget.Tokens)}
+			return &RunError{FinishBudget, fmt.Sprintf("agent %s has used %d tokens of its budget of %d", payer.Agent.Name, usage.TotalTokens, budget.Tokens)}
 		case budget.USD > 0 && cost >= budget.USD:
-			return &RunError{FinishBudget, fmt.Sprintf("agent %s has spent $%g of its budget of $%g", owner.agent.Name, cost, budget.USD)}
+			return &RunError{FinishBudget, fmt.Sprintf("agent %s has spent $%g of its budget of $%g", payer.Agent.Name, cost, budget.USD)}
 		}
 	}
 	return nil
 }
 
 // spent returns what the invocation and those below it have used in this run.
-func (inv *invocation) spent() (Usage, float64) {
-	inv.run.mu.Lock()
-	defer inv.run.mu.Unlock()
-	within := map[string]bool{inv.id: true}
-	for _, record := range inv.run.state.Records {
-		if record.Enter != nil && within[record.Enter.Parent] {
-			within[record.Invocation] = true
+func (inv *invocation) spent() (usage Usage, cost float64) {
+	inv.run.Update(func(log *journal.Log) {
+		within := map[string]bool{inv.SubagentRunID: true}
+		for _, record := range log.Run().Records {
+			if record.Enter != nil && within[record.Enter.Parent] {
+				within[record.Invocation] = true
+			}
 		}
-	}
-	return sumUsage(modelCalls(inv.run.state), func(call ModelCall) bool { return within[call.SubagentRunID] })
+		usage, cost = sumUsage(modelCalls(log.Run()), func(call ModelCall) bool { return within[call.SubagentRunID] })
+	})
+	return usage, cost
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/config"
+	"github.com/freshet-run/freshet/internal/intake"
 	"github.com/freshet-run/freshet/internal/mockprovider"
 	"github.com/freshet-run/freshet/internal/testservice"
 	"github.com/freshet-run/freshet/thread"
@@ -38,7 +39,7 @@ func runInline(t *testing.T, inline *config.Inline, definition string) *freshet.
 	if err != nil {
 		t.Fatal(err)
 	}
-	run := must(freshet.New(nil).Start(t.Context(), agent, freshet.Input{Thread: "t", Prompt: "Hi", Transient: true, Release: release}))
+	run := must(freshet.New(nil).Start(t.Context(), agent, freshet.Input{Thread: "t", Prompt: "Hi", Terms: intake.Terms{Transient: true, Release: release}}))
 	must(run.Wait(t.Context()))
 	return agent
 }
@@ -163,7 +164,7 @@ func TestARequestsWebhookLeavesNothingForTheServers(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		run := must(rt.Start(t.Context(), agent, freshet.Input{Prompt: "Hi", Transient: true, Release: release}))
+		run := must(rt.Start(t.Context(), agent, freshet.Input{Prompt: "Hi", Terms: intake.Terms{Transient: true, Release: release}}))
 		must(run.Wait(t.Context()))
 		if report := agent.Observer.(*webhook.Webhook).Wait(t.Context(), run); report.Status != "parked: HTTP 404" {
 			t.Errorf("%s: %+v", store, report)

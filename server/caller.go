@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/internal/admit"
 	"github.com/freshet-run/freshet/provider/relay"
 )
 
@@ -72,20 +73,10 @@ func (s *server) admit(r *request, access access) error {
 
 // start begins a run for the caller, within the limits and only on a thread
 // that is theirs. Every run starts here.
-func (s *server) start(r *request, agent *freshet.Agent, in freshet.Input) (run *freshet.Run, err error) {
-	id, release := r.caller.ID, in.Release
-	if release == nil {
-		release = func() {}
-	}
-	if err := s.gate.enter(id, runs); err != nil {
-		release()
-		return nil, err
-	}
-	in.Release = func() {
-		s.gate.leave(id, runs)
-		release()
-	}
-	in.User, in.Owner, in.Restricted, in.Header = r.caller.User, id, !r.caller.Admin, r.Header
+func (s *server) start(r *request, agent *freshet.Agent, in freshet.Input) (*freshet.Run, error) {
+	in.User, in.Header = r.caller.User, r.Header
+	in.Terms.User, in.Terms.Restricted = r.caller.ID, !r.caller.Admin
+	in.Terms.Limits = admit.Limits{Total: s.opts.Limits.MaxRuns, PerUser: s.opts.Limits.MaxRunsPerCaller}
 	return s.rt.Start(r.Context(), agent, in)
 }
 
@@ -94,7 +85,7 @@ func (r *request) visible(threads *freshet.Threads) *freshet.Threads {
 	if r.caller.Admin {
 		return threads
 	}
-	return threads.OwnedBy(r.caller.ID)
+	return threads.OfUser(r.caller.ID)
 }
 
 // An identity is what callers are told of themselves.

@@ -56,7 +56,7 @@ func (s *server) runInline(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
-	in.Transient, in.Release = true, release
+	in.Terms.Transient, in.Terms.Release = true, release
 	s.offerRelay(r)
 	return s.answer(w, r, agent, in, &body.runRequest)
 }

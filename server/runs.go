@@ -102,11 +102,11 @@ func (body *runRequest) input(r *request, limits Limits) (freshet.Input, error) 
 		Thread: body.ThreadID, Prompt: body.Prompt, Attachments: body.Attachments, Resume: body.Resume, State: body.State,
 		IdempotencyKey: r.Header.Get("Idempotency-Key"),
 	}
-	in.Spent = freshet.Spent{Steps: body.Spent.Steps, Time: time.Duration(body.Spent.Ms) * time.Millisecond}
+	in.Terms.SpentSteps, in.Terms.SpentTime = body.Spent.Steps, time.Duration(body.Spent.Ms)*time.Millisecond
 	if body.History != nil {
 		err := (&agui.Input{Messages: body.History}).Validate()
 		if err == nil {
-			in.Earlier, err = transcript.FromAGUI(body.History)
+			in.Terms.Earlier, err = transcript.FromAGUI(body.History)
 		}
 		if err != nil {
 			return in, problemf(http.StatusBadRequest, "history: %v", err)

@@ -1,8 +1,7 @@
-// Package thread keeps conversations. A thread is one append-only log, and
-// everything else is a view of it: what the model sees, what a client sees,
-// the result of each run.
+// Package thread is the contract of a store. A thread is one conversation, kept as an
+// append-only log. A [Store] holds the bytes of logs, guards them with compare-and-append,
+// and knows nothing of what they mean.
 //
-// A [Store] holds the bytes of logs and guards them with compare-and-append.
-// A [Log] gives them meaning. Programs that only run agents need nothing from
-// here but a store: [NewMemory], [NewNone], or one from the store packages.
+// Programs that only run agents need nothing from here but a store: [NewMemory],
+// [NewNone], or one from the store packages.
 package thread

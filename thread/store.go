@@ -9,6 +9,9 @@ import (
 // ErrConflict reports that another writer got to a position first.
 var ErrConflict = errors.New("the thread was changed by another writer")
 
+// ErrStore is wrapped by the errors of a store that a run could not use.
+var ErrStore = errors.New("the store failed")
+
 // MaxIDBytes is the longest thread id. Any text up to that size is valid.
 const MaxIDBytes = 4096
 

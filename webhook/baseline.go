@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/journal"
 	"github.com/freshet-run/freshet/thread"
 )
 
@@ -30,7 +31,7 @@ func (s *sender) catchUp(ctx context.Context, replay []agui.Event) error {
 // stateBefore returns the state that a run began with, or nil if that was empty.
 // It reads back no further than the last record that holds a whole state.
 func stateBefore(ctx context.Context, store thread.Store, started *agui.Event) (jsontext.Value, error) {
-	log, err := thread.Open(ctx, store, started.ThreadID)
+	log, err := journal.Open(ctx, store, started.ThreadID)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func stateBefore(ctx context.Context, store thread.Store, started *agui.Event) (
 		return nil, err
 	}
 	if fold(); len(patches) > 0 {
-		state, err = thread.Patch(state, patches...)
+		state, err = journal.Patch(state, patches...)
 	}
 	if string(state) == "{}" {
 		return nil, err

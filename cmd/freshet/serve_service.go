@@ -56,7 +56,7 @@ func newService(listener net.Listener, opts *freshet.Options, more *serviceOptio
 	}
 	opts.MediaURL, opts.Stores = api.MediaURL(more.PublicURL), slices.Collect(maps.Values(api.Stores))
 	opts.Monitors = append(opts.Monitors, counts, runLog{opts.Logger})
-	opts.MaxRuns, opts.MaxRunsPerOwner = cmp.Or(limits.MaxRuns, server.DefaultMaxRuns), cmp.Or(limits.MaxRunsPerCaller, server.DefaultMaxRunsPerCaller)
+	opts.MaxRuns, opts.MaxRunsPerUser = cmp.Or(limits.MaxRuns, server.DefaultMaxRuns), cmp.Or(limits.MaxRunsPerCaller, server.DefaultMaxRunsPerCaller)
 	s.rt = freshet.New(opts)
 	api.Metrics = counts.Handler(s.rt)
 	s.http = &http.Server{
@@ -119,7 +119,11 @@ func (s *service) recoverInline(ctx context.Context) {
 			return
 		case <-tick:
 		}
-		if _, err := s.rt.RecoverIn(ctx, slices.Collect(maps.Values(s.inline.Stores()))...); err != nil && ctx.Err() == nil {
+		stores := slices.Collect(maps.Values(s.inline.Stores()))
+		if len(stores) == 0 {
+			continue
+		}
+		if _, err := s.rt.Recover(ctx, stores...); err != nil && ctx.Err() == nil {
 			s.logger.Debug("recovering runs in a request's store failed", "error", err) // that store is the caller's worry
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/config"
+	"github.com/freshet-run/freshet/internal/journal"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/internal/terminal"
 	"github.com/freshet-run/freshet/internal/transcript"
@@ -115,7 +116,7 @@ func (c threadsCall) show(ctx context.Context, asJSON bool) error {
 		}
 		return printJSON(c.out, whole)
 	}
-	log, err := thread.Open(ctx, c.store, id)
+	log, err := journal.Open(ctx, c.store, id)
 	if err == nil {
 		err = log.ReadAll(ctx)
 	}
@@ -152,7 +153,7 @@ func (c threadsCall) show(ctx context.Context, asJSON bool) error {
 
 // readable returns a thread's messages with each typed answer whole. Clients hold
 // only its strings.
-func readable(items []thread.Item) []agui.Message {
+func readable(items []journal.Item) []agui.Message {
 	for i, item := range items {
 		if turn := item.Turn; turn != nil && turn.Output != nil && item.Calls() == nil {
 			fields := turn.Output.Clone()

@@ -38,3 +38,7 @@ func Text(text string, secrets ...string) string {
 	}
 	return text
 }
+
+// CauseMark stands in a notice before a provider's own words. Those may name hosts,
+// accounts or hidden data, so end users get a notice only up to the mark.
+const CauseMark = ". The provider said: "

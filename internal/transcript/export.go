@@ -11,9 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/journal"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/llm"
-	"github.com/freshet-run/freshet/thread"
 )
 
 // failed marks the result of a call that failed. It is metadata because
@@ -33,7 +33,7 @@ func FieldMetadata(field string) jsontext.Value {
 
 // ToAGUI returns the messages that a client holds after seeing these streamed.
 // The result is never nil.
-func ToAGUI(items []thread.Item) []agui.Message {
+func ToAGUI(items []journal.Item) []agui.Message {
 	out := make([]agui.Message, 0, len(items))
 	for _, item := range items {
 		start := len(out)
@@ -61,7 +61,7 @@ func Result(m llm.Message) agui.Message {
 	return result
 }
 
-func appendTurn(out []agui.Message, item thread.Item) []agui.Message {
+func appendTurn(out []agui.Message, item journal.Item) []agui.Message {
 	start := len(out)
 	answer := agui.Message{ID: item.ID, Role: agui.RoleAssistant}
 	if item.Turn != nil && item.Turn.Typed {
@@ -85,7 +85,7 @@ func appendTurn(out []agui.Message, item thread.Item) []agui.Message {
 	return out
 }
 
-func appendFields(out []agui.Message, turn *thread.Turn) []agui.Message {
+func appendFields(out []agui.Message, turn *journal.Turn) []agui.Message {
 	var output map[string]any
 	_ = jsonx.Unmarshal(turn.Output, &output) // a turn with calls has none
 	for _, name := range turn.TextFields {

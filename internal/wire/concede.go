@@ -3,6 +3,8 @@ package wire
 import (
 	"fmt"
 	"net/http"
+
+	"github.com/freshet-run/freshet/internal/redact"
 )
 
 // A Feature is something in a request that the catalog cannot promise every
@@ -70,7 +72,7 @@ func (d *Draft) concede(f *failure) (notice string, ok bool) {
 	for _, c := range concessions {
 		if d.used&^d.refused&c.feature != 0 && f.mentions(c.signs...) {
 			d.refused |= c.feature
-			return fmt.Sprintf("the request was sent again %s, because %s refused it: %s", c.change, d.Model, d.model.quote(f.message)), true
+			return fmt.Sprintf("the request was sent again %s, because %s refused it", c.change, d.Model) + redact.CauseMark + d.model.quote(f.message), true
 		}
 	}
 	return "", false

@@ -25,6 +25,7 @@ func withToolsAsText(system string, tools []llm.ToolSpec) string {
 		prompt.WriteString(string(definition) + "\n")
 	}
 	prompt.WriteString("</tools>\n\nTo use a tool, reply with only this:\n" + callAsText("tool_name", `{"argument": "value"}`))
+	prompt.WriteString("\nOnce you have its result, answer the user in plain words.")
 	return strings.TrimSpace(prompt.String())
 }
 

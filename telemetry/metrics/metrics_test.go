@@ -12,6 +12,7 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/freshettest"
+	"github.com/freshet-run/freshet/internal/intake"
 	"github.com/freshet-run/freshet/internal/mockprovider"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/provider"
@@ -20,7 +21,7 @@ import (
 )
 
 func finish(t testing.TB, rt *freshet.Runtime, agent *freshet.Agent, transient bool) {
-	run, err := rt.Start(t.Context(), agent, freshet.Input{Prompt: "Hi", Transient: transient})
+	run, err := rt.Start(t.Context(), agent, freshet.Input{Prompt: "Hi", Terms: intake.Terms{Transient: transient}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/internal/textcut"
 	"github.com/freshet-run/freshet/tool"
 )
 
@@ -28,7 +28,7 @@ func (s *Server) instruct(tools []tool.Tool, instructions string) string {
 	// Quoting each line keeps the server's words apart from the agent's own.
 	quoted := "> " + strings.ReplaceAll(instructions, "\n", "\n> ")
 	text := fmt.Sprintf("The MCP server %q gives these instructions. They apply only to its tools (%s):\n%s",
-		s.name, thread.Cut(strings.Join(names, ", "), maxToolNamesBytes), thread.Cut(quoted, maxInstructionBytes))
+		s.name, textcut.End(strings.Join(names, ", "), maxToolNamesBytes), textcut.End(quoted, maxInstructionBytes))
 	for i := range tools {
 		if tools[i].Instructions == "" {
 			tools[i].Instructions = text
