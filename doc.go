@@ -22,5 +22,7 @@
 // durable store, a run therefore carries on after a crash ([Runtime.Recover]),
 // no finished tool call is repeated, and a listener can rejoin at any time.
 //
+// [Middleware] wraps a run's input, its model calls, its tool calls and its answer.
+//
 // This package links no provider, driver or server. Import the ones you use.
 package freshet

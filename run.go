@@ -72,9 +72,9 @@ func (r *Run) Events(ctx context.Context) iter.Seq2[agui.Event, error] {
 	}
 }
 
-// Batched is [Run.Events] for those who encode events into a buffer. It calls
-// flush whenever no further event is ready, and stops if that fails. Each event
-// is lent for one turn of the loop, which may set its fields but not keep it.
+// Batched is [Run.Events] for a caller that encodes events into a buffer. It calls flush
+// whenever no further event is ready, and stops if that fails. An event is valid for one
+// pass of the loop, which may set its fields but must not keep it.
 func (r *Run) Batched(ctx context.Context, flush func() error) iter.Seq2[*agui.Event, error] {
 	return func(yield func(*agui.Event, error) bool) {
 		out := &follow.Output{Yield: yield, Flush: flush}

@@ -27,7 +27,7 @@ type Cache struct {
 // would take more than an eighth of them.
 func NewCache(capacity int) *Cache {
 	c := &Cache{capacity: capacity}
-	c.threads, _ = simplelru.NewLRU(math.MaxInt, func(_ string, batches []*batch) { c.size -= sizeOf(batches) }) // fails only for no room
+	c.threads, _ = simplelru.NewLRU(math.MaxInt, func(_ string, batches []*batch) { c.size -= sizeOf(batches) }) // it fails only for a size below 1
 	return c
 }
 

@@ -36,9 +36,9 @@ type Log struct {
 	batches []*batch // oldest first
 	staged  []Record
 
-	// Until its first commit, a log shares what it reads with a cache, if any.
+	// Until its first commit, a log shares what it reads with a cache, if it has one.
 	cache *Cache
-	known []*batch // those just before batches
+	known []*batch // the cache's entries from just before batches
 }
 
 // Open reads as much of a thread as its next run needs. A thread that does
@@ -147,7 +147,7 @@ func (l *Log) fold() {
 	if l.cache != nil {
 		l.cache.keep(l.ID, l.batches)
 	}
-	// Every turn folds a whole context, so room is made once and not by growing.
+	// Every run folds a whole context, so the slices are allocated once, at their full size.
 	var records, messages int
 	for _, b := range l.batches {
 		for i := range b.Records {

@@ -37,7 +37,8 @@ func Grow(buf *bytes.Buffer, n int) {
 
 // Recycle takes back a buffer that nothing refers to any more.
 func Recycle(buf *bytes.Buffer) {
-	if buf.Reset(); buf.Cap() <= hugeSize {
+	buf.Reset()
+	if buf.Cap() <= hugeSize {
 		buffers.Put(buf)
 	} else {
 		hugeBuffers.Put(buf)

@@ -152,10 +152,6 @@ func (b *Builder) Build(correction []llm.Message) (*llm.Request, error) {
 	return &request, nil
 }
 
-func (c *Context) historyTokens() int {
-	return c.SummaryTokens() + c.Tokens(c.Past...) + c.Tokens(c.Steps...)
-}
-
 // outsideLimit is how many tokens of the turns outside an agent's memory stay at
 // hand for other agents on the thread.
 func (b *Builder) outsideLimit() int { return max(b.budget, UnknownLimit) }

@@ -42,8 +42,8 @@ func (b *Builder) Exceeds(tokenLimit int) bool {
 // outlasted its retries. What looks like an outage or a rate limit is doubted only if the
 // user's previous message got no answer either.
 func (b *Builder) MayHaveCaused(failure *llm.Error) bool {
-	past := b.context.Past
-	failedBefore := len(past) > 0 && past[len(past)-1][len(past[len(past)-1])-1].Role != llm.Assistant
+	past := slices.Concat(b.context.Past...)
+	failedBefore := len(past) > 0 && past[len(past)-1].Role != llm.Assistant
 	return failure.Refused || failure.Unexplained || failure.Retryable && failure.Status != 0 && failure.TokenLimit == 0 && failedBefore
 }
 
