@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/freshet-run/freshet"
@@ -12,10 +13,30 @@ import (
 // reportTimeout keeps a store that is away from holding up a result.
 const reportTimeout = 2 * time.Second
 
+// searchKey marks the context of a call to Report that comes from [Of]. Its
+// value is where the webhook records itself.
+type searchKey struct{}
+
+// Of returns an agent's webhook, or nil if it has none. It also finds a webhook
+// inside other observers, provided that each passes Report on with its context.
+func Of(agent *freshet.Agent) *Webhook {
+	if agent.Observer == nil {
+		return nil
+	}
+	var found atomic.Pointer[Webhook]
+	ctx := context.WithValue(context.Background(), searchKey{}, &found)
+	agent.Observer.Report(ctx, &freshet.Run{Agent: agent.Name})
+	return found.Load()
+}
+
 // Report implements [freshet.Observer]. The status is "delivered",
 // "delivering", "retrying: REASON" or "parked: REASON". It is "unknown" if
 // nothing is on record, as for a run from before the agent had a webhook.
 func (w *Webhook) Report(ctx context.Context, run *freshet.Run) *freshet.Streaming {
+	if found, ok := ctx.Value(searchKey{}).(*atomic.Pointer[Webhook]); ok {
+		found.CompareAndSwap(nil, w)
+		return &freshet.Streaming{} // not nil, because a wrapper may read it
+	}
 	return w.report(ctx, run.Store(), originOf(run))
 }
 

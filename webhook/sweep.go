@@ -34,7 +34,7 @@ func eachRoute(rt *freshet.Runtime, do func(route) error) error {
 	errs := make([]error, len(agents))
 	var group sync.WaitGroup
 	for i, agent := range agents {
-		if hook, ok := agent.Observer.(*Webhook); ok {
+		if hook := Of(agent); hook != nil {
 			threads := rt.Threads(agent.Store)
 			group.Go(func() { errs[i] = do(route{hook, agent.Name, threads.Store(), threads}) })
 		}

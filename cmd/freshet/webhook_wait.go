@@ -26,8 +26,7 @@ type deliveries struct {
 }
 
 func newDeliveries(agent *freshet.Agent) *deliveries {
-	hook, _ := agent.Observer.(*webhook.Webhook)
-	return &deliveries{hook: hook}
+	return &deliveries{hook: webhook.Of(agent)}
 }
 
 func (d *deliveries) add(run *freshet.Run) {
