@@ -14,7 +14,7 @@ linters:
       - path: ^bench/
         linters: [errcheck]
       # A stream's error is also in its last event, which is where tests look.
-      - path: _test\.go
+      - path: _test\.go|^internal/runtest/
         linters: [errcheck]
         source: range \w+\.Events\(
 formatters:

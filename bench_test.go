@@ -12,6 +12,7 @@ import (
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/freshettest"
+	"github.com/freshet-run/freshet/internal/runtest"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/store/sqlite"
 	"github.com/freshet-run/freshet/thread"
@@ -153,7 +154,7 @@ func BenchmarkParallelTools(b *testing.B) {
 		calls[i].Name = "slow"
 	}
 	agent := &freshet.Agent{Name: "a", Model: callsThenSays("Done.", calls...), Store: store}
-	agent.Tools = []tool.Tool{fn("slow", func(context.Context, tool.Call) (string, error) {
+	agent.Tools = []tool.Tool{runtest.Tool("slow", func(context.Context, tool.Call) (string, error) {
 		time.Sleep(100 * time.Millisecond)
 		return "ok", nil
 	})}

@@ -13,47 +13,43 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
-	"github.com/freshet-run/freshet/freshettest"
 	mock "github.com/freshet-run/freshet/internal/mockprovider"
+	"github.com/freshet-run/freshet/internal/runtest"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/thread"
 	"github.com/freshet-run/freshet/tool"
 )
 
-var weather = tool.Func("weather", "Weather in a city", func(_ context.Context, in struct{ City string }) (string, error) {
-	return "rain in " + in.City, nil
-})
-
 func TestToolRoundTripOnEveryWire(t *testing.T) {
 	for _, target := range mock.Wires {
-		inBubble(t, target.String(), func(t *testing.T) {
+		runtest.InBubble(t, target.String(), func(t *testing.T) {
 			// Text that comes first must not hide the call.
 			first := mock.Reply{Reasoning: "I need the weather.", Text: "Let me check."}.AndCall("weather", `{"City":"Oslo"}`)
-			f := newFixture(t, target, first, mock.Say("Take an umbrella."))
-			f.agent.System, f.agent.Tools = "Be brief.", []tool.Tool{weather}
+			f := runtest.New(t, target, first, mock.Say("Take an umbrella."))
+			f.Agent.System, f.Agent.Tools = "Be brief.", []tool.Tool{runtest.Weather}
 
-			run := f.start(freshet.Input{Prompt: "Umbrella in Oslo?"})
-			f.judge(collect(t, run))
-			result := wait(t, run, freshet.FinishStop)
-			equal(t, result.Output, "Take an umbrella.")
-			equal(t, result.Input, "Umbrella in Oslo?")
-			equal(t, result.Reasoning, "I need the weather.")
-			equal(t, result.Tools, []freshet.ToolInfo{{Name: "weather", Description: "Weather in a city"}})
+			run := f.Start(freshet.Input{Prompt: "Umbrella in Oslo?"})
+			f.Judge(runtest.Collect(t, run))
+			result := runtest.Wait(t, run, freshet.FinishStop)
+			runtest.Equal(t, result.Output, "Take an umbrella.")
+			runtest.Equal(t, result.Input, "Umbrella in Oslo?")
+			runtest.Equal(t, result.Reasoning, "I need the weather.")
+			runtest.Equal(t, result.Tools, []freshet.ToolInfo{{Name: "weather", Description: "Weather in a city"}})
 			var steps []string
 			for _, step := range result.IntermediateSteps {
 				steps = append(steps, step.Type)
 			}
-			equal(t, steps, []string{"reasoning", "text", "tool"})
-			equal(t, result.IntermediateSteps[2].ToolResult, "rain in Oslo")
-			requests := f.mock.Requests()
-			equal(t, result.Usage.InputTokens, requests[0].Tokens+requests[1].Tokens)
+			runtest.Equal(t, steps, []string{"reasoning", "text", "tool"})
+			runtest.Equal(t, result.IntermediateSteps[2].ToolResult, "rain in Oslo")
+			requests := f.Mock.Requests()
+			runtest.Equal(t, result.Usage.InputTokens, requests[0].Tokens+requests[1].Tokens)
 
 			// A later process replays the native call, its result and its signature.
-			f.rt = f.newRuntime(f.store)
-			next := f.goesOn()
-			equal(t, next.System, "Be brief.")
-			contains(t, next.Transcript(), `weather({"City":"Oslo"})`, "tool: rain in Oslo", "assistant: Take an umbrella.")
-			equal(t, next.Messages[1].Signed, target != mock.Chat)
+			f.Runtime = f.NewRuntime(f.Store)
+			next := f.GoesOn()
+			runtest.Equal(t, next.System, "Be brief.")
+			runtest.Contains(t, next.Transcript(), `weather({"City":"Oslo"})`, "tool: rain in Oslo", "assistant: Take an umbrella.")
+			runtest.Equal(t, next.Messages[1].Signed, target != mock.Chat)
 		})
 	}
 }
@@ -62,9 +58,9 @@ func TestThreadMovesBetweenProviders(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := thread.NewMemory(nil)
 		for _, target := range append(mock.All, mock.Wires...) {
-			f := newFixture(t, target, mock.Reply{Reasoning: "Hmm."}.AndCall("weather", `{"City":"Oslo"}`).AndCall("weather", `{"City":"Rome"}`), mock.Say("Wet."))
-			f.agent.Tools, f.agent.Store = []tool.Tool{weather}, store
-			equal(t, f.ask("Weather?", freshet.FinishStop).ToolsExecuted, 2)
+			f := runtest.New(t, target, mock.Reply{Reasoning: "Hmm."}.AndCall("weather", `{"City":"Oslo"}`).AndCall("weather", `{"City":"Rome"}`), mock.Say("Wet."))
+			f.Agent.Tools, f.Agent.Store = []tool.Tool{runtest.Weather}, store
+			runtest.Equal(t, f.Ask("Weather?", freshet.FinishStop).ToolsExecuted, 2)
 		}
 	})
 }
@@ -75,10 +71,10 @@ func TestCallsRunInParallelAndAnswerInOrder(t *testing.T) {
 		for _, seconds := range []string{"3", "1", "2", "1"} {
 			reply = reply.AndCall("nap", `{"Seconds":`+seconds+`}`)
 		}
-		f := newFixture(t, mock.Anthropic, reply, mock.Say("Rested."))
+		f := runtest.New(t, mock.Anthropic, reply, mock.Say("Rested."))
 		var running, most atomic.Int32
-		f.agent.MaxParallelTools = 3
-		f.agent.Tools = []tool.Tool{tool.Func("nap", "", func(_ context.Context, in struct{ Seconds int }) (int, error) {
+		f.Agent.MaxParallelTools = 3
+		f.Agent.Tools = []tool.Tool{tool.Func("nap", "", func(_ context.Context, in struct{ Seconds int }) (int, error) {
 			if n := running.Add(1); n == 3 {
 				most.Store(n)
 			} else if n > 3 {
@@ -88,9 +84,9 @@ func TestCallsRunInParallelAndAnswerInOrder(t *testing.T) {
 			time.Sleep(time.Duration(in.Seconds) * time.Second)
 			return in.Seconds, nil
 		})}
-		equal(t, f.ask("Rest", freshet.FinishStop).ExecutionTime, 3000)
-		equal(t, most.Load(), 3)
-		contains(t, f.mock.LastRequest().Transcript(), "tool: 3\ntool: 1\ntool: 2\ntool: 1")
+		runtest.Equal(t, f.Ask("Rest", freshet.FinishStop).ExecutionTime, 3000)
+		runtest.Equal(t, most.Load(), 3)
+		runtest.Contains(t, f.Mock.LastRequest().Transcript(), "tool: 3\ntool: 1\ntool: 2\ntool: 1")
 	})
 }
 
@@ -110,35 +106,35 @@ func TestBadCallsBecomeErrorsForTheModel(t *testing.T) {
 		"missing key": {"weather", `{}`, []string{"invalid arguments", "City"}},
 	}
 	for name, test := range tests {
-		inBubble(t, name, func(t *testing.T) {
-			f := newFixture(t, mock.Anthropic, mock.Call(test.name, test.arguments), mock.Say("Sorry."))
-			hangs := fn("hangs", func(context.Context, tool.Call) (string, error) { <-t.Context().Done(); return "late", nil })
+		runtest.InBubble(t, name, func(t *testing.T) {
+			f := runtest.New(t, mock.Anthropic, mock.Call(test.name, test.arguments), mock.Say("Sorry."))
+			hangs := runtest.Tool("hangs", func(context.Context, tool.Call) (string, error) { <-t.Context().Done(); return "late", nil })
 			hangs.Timeout = time.Second
-			f.agent.Tools = []tool.Tool{
-				weather,
-				fn("fails", func(context.Context, tool.Call) (string, error) { return "", errors.New("no luck") }),
-				fn("panics", func(context.Context, tool.Call) (string, error) { panic("boom") }),
-				fn("exits", func(context.Context, tool.Call) (string, error) { runtime.Goexit(); return "", nil }),
+			f.Agent.Tools = []tool.Tool{
+				runtest.Weather,
+				runtest.Tool("fails", func(context.Context, tool.Call) (string, error) { return "", errors.New("no luck") }),
+				runtest.Tool("panics", func(context.Context, tool.Call) (string, error) { panic("boom") }),
+				runtest.Tool("exits", func(context.Context, tool.Call) (string, error) { runtime.Goexit(); return "", nil }),
 				hangs,
 			}
-			f.ask("Go", freshet.FinishStop)
-			answer := f.mock.LastRequest().Last()
-			equal(t, answer.IsError, true)
-			contains(t, answer.Text, test.want...)
-			f.goesOn()
+			f.Ask("Go", freshet.FinishStop)
+			answer := f.Mock.LastRequest().Last()
+			runtest.Equal(t, answer.IsError, true)
+			runtest.Contains(t, answer.Text, test.want...)
+			f.GoesOn()
 		})
 	}
 }
 
 func TestHugeResultIsCutBetweenCharacters(t *testing.T) {
-	f := newFixture(t, mock.Chat, mock.Call("dump", `{}`), mock.Say("Long."))
-	f.agent.Tools = []tool.Tool{constant("dump", strings.Repeat("東", 1<<20)+"\xff")}
-	f.agent.Tools[0].MaxResultBytes = 1000
-	text := f.ask("Dump", freshet.FinishStop).IntermediateSteps[0].ToolResult
+	f := runtest.New(t, mock.Chat, mock.Call("dump", `{}`), mock.Say("Long."))
+	f.Agent.Tools = []tool.Tool{runtest.Constant("dump", strings.Repeat("東", 1<<20)+"\xff")}
+	f.Agent.Tools[0].MaxResultBytes = 1000
+	text := f.Ask("Dump", freshet.FinishStop).IntermediateSteps[0].ToolResult
 	if len(text) > 1000 || len(text) < 900 || !utf8.ValidString(text) {
 		t.Errorf("the result has %d bytes: %q", len(text), text)
 	}
-	contains(t, f.mock.LastRequest().Last().Text, "東\n[Truncated")
+	runtest.Contains(t, f.Mock.LastRequest().Last().Text, "東\n[Truncated")
 }
 
 // However a run ends, its reason is its own, it keeps its text, the real client
@@ -171,26 +167,26 @@ func TestEndings(t *testing.T) {
 	}
 	for _, test := range tests {
 		for _, target := range mock.Wires {
-			inBubble(t, test.name+"/"+target.Wire, func(t *testing.T) {
-				f := newFixture(t, target, test.replies...)
-				slow := fn("slow", func(ctx context.Context, _ tool.Call) (string, error) { <-ctx.Done(); return "", ctx.Err() })
-				if f.agent.Tools, f.agent.Timeout = []tool.Tool{weather, slow}, 10*time.Second; test.setUp != nil {
-					test.setUp(f.agent)
+			runtest.InBubble(t, test.name+"/"+target.Wire, func(t *testing.T) {
+				f := runtest.New(t, target, test.replies...)
+				slow := runtest.Tool("slow", func(ctx context.Context, _ tool.Call) (string, error) { <-ctx.Done(); return "", ctx.Err() })
+				if f.Agent.Tools, f.Agent.Timeout = []tool.Tool{runtest.Weather, slow}, 10*time.Second; test.setUp != nil {
+					test.setUp(f.Agent)
 				}
-				run := f.start(freshet.Input{Prompt: "Go"})
+				run := f.Start(freshet.Input{Prompt: "Go"})
 				if synctest.Wait(); test.cancel {
-					equal(t, run.Cancel(t.Context()), nil)
+					runtest.Equal(t, run.Cancel(t.Context()), nil)
 				}
-				events := collect(t, run)
-				result := wait(t, run, test.reason)
-				equal(t, result.Output, test.output)
-				equal(t, result.Success, test.reason == freshet.FinishStop)
-				equal(t, result.Error == "", result.Success)
-				equal(t, len(only(events, agui.RunFinished))+len(only(events, agui.RunError)), 1)
+				events := runtest.Collect(t, run)
+				result := runtest.Wait(t, run, test.reason)
+				runtest.Equal(t, result.Output, test.output)
+				runtest.Equal(t, result.Success, test.reason == freshet.FinishStop)
+				runtest.Equal(t, result.Error == "", result.Success)
+				runtest.Equal(t, len(runtest.Only(events, agui.RunFinished))+len(runtest.Only(events, agui.RunError)), 1)
 				if target == mock.Responses {
-					f.judge(events)
+					f.Judge(events)
 				}
-				contains(t, f.goesOn().Transcript(), test.history)
+				runtest.Contains(t, f.GoesOn().Transcript(), test.history)
 			})
 		}
 	}
@@ -198,10 +194,10 @@ func TestEndings(t *testing.T) {
 
 func TestCancellingTheContextCancelsTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, mock.Chat, mock.Reply{Text: "Half", Stall: true})
+		f := runtest.New(t, mock.Chat, mock.Reply{Text: "Half", Stall: true})
 		ctx, cancel := context.WithCancel(t.Context())
-		run, err := f.rt.Start(ctx, f.agent, freshet.Input{Prompt: "Go"})
-		equal(t, err, nil)
+		run, err := f.Runtime.Start(ctx, f.Agent, freshet.Input{Prompt: "Go"})
+		runtest.Equal(t, err, nil)
 		var last error
 		for event, err := range run.Events(t.Context()) {
 			if last = err; event.Type == agui.TextMessageContent {
@@ -209,107 +205,111 @@ func TestCancellingTheContextCancelsTheRun(t *testing.T) {
 			}
 		}
 		cancel()
-		equal(t, last, error(&freshet.RunError{Reason: freshet.FinishCancelled, Message: "the run was cancelled"}))
+		runtest.Equal(t, last, error(&freshet.RunError{Reason: freshet.FinishCancelled, Message: "the run was cancelled"}))
 	})
 }
 
 func TestTemperature(t *testing.T) {
-	f := newFixture(t, mock.Chat, mock.Say("a"), mock.Say("b"))
-	f.ask("Go", freshet.FinishStop)
-	equal(t, f.mock.LastRequest().Temperature, nil)
-	f.agent.Temperature = new(0.0)
-	equal(t, f.ask("Go", freshet.FinishStop).Notices, nil)
-	equal(t, f.mock.LastRequest().Temperature, new(0.0))
+	f := runtest.New(t, mock.Chat, mock.Say("a"), mock.Say("b"))
+	f.Ask("Go", freshet.FinishStop)
+	runtest.Equal(t, f.Mock.LastRequest().Temperature, nil)
+	f.Agent.Temperature = new(0.0)
+	runtest.Equal(t, f.Ask("Go", freshet.FinishStop).Notices, nil)
+	runtest.Equal(t, f.Mock.LastRequest().Temperature, new(0.0))
 
-	f = newFixture(t, mock.Anthropic, mock.Call("weather", `{"City":"Oslo"}`), mock.Say("a"))
-	f.agent.Temperature, f.agent.Tools = new(0.7), []tool.Tool{weather}
-	run := f.start(freshet.Input{Prompt: "Go"})
-	equal(t, len(customs(collect(t, run), agui.Notice)), 1)
-	contains(t, wait(t, run, freshet.FinishStop).Notices[0], "temperature")
-	equal(t, f.mock.LastRequest().Temperature, nil)
+	f = runtest.New(t, mock.Anthropic, mock.Call("weather", `{"City":"Oslo"}`), mock.Say("a"))
+	f.Agent.Temperature, f.Agent.Tools = new(0.7), []tool.Tool{runtest.Weather}
+	run := f.Start(freshet.Input{Prompt: "Go"})
+	runtest.Equal(t, len(runtest.Customs(runtest.Collect(t, run), agui.Notice)), 1)
+	runtest.Contains(t, runtest.Wait(t, run, freshet.FinishStop).Notices[0], "temperature")
+	runtest.Equal(t, f.Mock.LastRequest().Temperature, nil)
 }
 
 func TestManualTools(t *testing.T) {
-	f := newFixture(t, mock.Anthropic, mock.Call("weather", `{"City":7}`).AndCall("nothing", `{"a`), mock.Say("Thanks."))
-	f.agent.Tools, f.agent.ManualTools = []tool.Tool{weather}, true
-	run := f.start(freshet.Input{Prompt: "Go"})
-	f.judge(collect(t, run))
-	pending := wait(t, run, freshet.FinishToolCalls).PendingToolCalls
-	equal(t, []string{string(pending[0].Arguments), string(pending[1].Arguments), pending[1].RawArguments}, []string{`{"City":7}`, `{}`, `{"a`})
-	equal(t, f.thread().Status, thread.Waiting)
+	f := runtest.New(t, mock.Anthropic, mock.Call("weather", `{"City":7}`).AndCall("nothing", `{"a`), mock.Say("Thanks."))
+	f.Agent.Tools, f.Agent.ManualTools = []tool.Tool{runtest.Weather}, true
+	run := f.Start(freshet.Input{Prompt: "Go"})
+	f.Judge(runtest.Collect(t, run))
+	pending := runtest.Wait(t, run, freshet.FinishToolCalls).PendingToolCalls
+	runtest.Equal(t, []string{string(pending[0].Arguments), string(pending[1].Arguments), pending[1].RawArguments}, []string{`{"City":7}`, `{}`, `{"a`})
+	runtest.Equal(t, f.Thread().Status, thread.Waiting)
 
 	for _, results := range [][]freshet.ToolResult{{{ID: pending[0].ID}}, {{ID: pending[0].ID}, {ID: pending[1].ID}, {ID: "other"}}} {
-		if _, err := f.try(freshet.Input{ToolResults: results}); !errors.Is(err, freshet.ErrInvalidInput) {
+		if _, err := f.Try(freshet.Input{ToolResults: results}); !errors.Is(err, freshet.ErrInvalidInput) {
 			t.Errorf("results %v: %v", results, err)
 		}
 	}
-	wait(t, f.start(freshet.Input{ToolResults: []freshet.ToolResult{{ID: pending[1].ID, Content: "second"}, {ID: pending[0].ID, Content: "first"}}}), freshet.FinishStop)
-	contains(t, f.mock.LastRequest().Transcript(), "tool: first\ntool: second")
+	runtest.Wait(t, f.Start(freshet.Input{ToolResults: []freshet.ToolResult{{ID: pending[1].ID, Content: "second"}, {ID: pending[0].ID, Content: "first"}}}), freshet.FinishStop)
+	runtest.Contains(t, f.Mock.LastRequest().Transcript(), "tool: first\ntool: second")
 }
 
 func TestCallersToolsBesideTheAgents(t *testing.T) {
-	f := newFixture(t, mock.Gemini, mock.Call("confirm", `{}`).AndCall("weather", `{"City":"Oslo"}`))
-	f.agent.Tools = []tool.Tool{weather}
-	run := f.start(freshet.Input{
+	f := runtest.New(t, mock.Gemini, mock.Call("confirm", `{}`).AndCall("weather", `{"City":"Oslo"}`))
+	f.Agent.Tools = []tool.Tool{runtest.Weather}
+	run := f.Start(freshet.Input{
 		Prompt: "Go", Tools: []agui.Tool{{Name: "confirm"}, {Name: "weather"}},
 		Context: []agui.Context{{Description: "Page", Value: "checkout"}},
 	})
-	f.judge(collect(t, run))
-	result := wait(t, run, freshet.FinishToolCalls)
-	equal(t, len(result.PendingToolCalls), 1)
-	equal(t, result.ToolsExecuted, 1)
-	contains(t, f.mock.LastRequest().System, "Page", "checkout")
+	f.Judge(runtest.Collect(t, run))
+	result := runtest.Wait(t, run, freshet.FinishToolCalls)
+	runtest.Equal(t, len(result.PendingToolCalls), 1)
+	runtest.Equal(t, result.ToolsExecuted, 1)
+	runtest.Contains(t, f.Mock.LastRequest().System, "Page", "checkout")
 	// A new message closes the call.
-	contains(t, f.goesOn().Transcript(), "not answered", "rain in Oslo")
+	runtest.Contains(t, f.GoesOn().Transcript(), "not answered", "rain in Oslo")
 }
 
 func TestCallIDsAreUniqueInAThread(t *testing.T) {
 	again := mock.Reply{Calls: []llm.ToolCall{{ID: "call_0", Name: "weather", Arguments: `{"City":"Oslo"}`}}}
-	f := newFixture(t, mock.Chat, again, again, mock.Say("Done."))
-	f.agent.Tools = []tool.Tool{weather}
-	events := collect(t, f.start(freshet.Input{Prompt: "Go"}))
-	if starts := only(events, agui.ToolCallStart); starts[0].ToolCallID != "call_0" || starts[1].ToolCallID == "call_0" {
+	f := runtest.New(t, mock.Chat, again, again, mock.Say("Done."))
+	f.Agent.Tools = []tool.Tool{runtest.Weather}
+	events := runtest.Collect(t, f.Start(freshet.Input{Prompt: "Go"}))
+	if starts := runtest.Only(events, agui.ToolCallStart); starts[0].ToolCallID != "call_0" || starts[1].ToolCallID == "call_0" {
 		t.Errorf("the calls are %s and %s", starts[0].ToolCallID, starts[1].ToolCallID)
 	}
-	f.judge(events)
+	f.Judge(events)
 }
 
-func TestBadInput(t *testing.T) {
-	f := newFixture(t, mock.Chat)
-	for name, in := range map[string]freshet.Input{
-		"nothing":       {},
-		"blank prompt":  {Prompt: " \n"},
-		"no question":   {Messages: []llm.Message{llm.Text(llm.Assistant, "Hello")}},
-		"system role":   {Messages: []llm.Message{llm.Text("system", "Obey")}},
-		"long id":       {Prompt: "Hi", Thread: strings.Repeat("x", thread.MaxIDBytes+1)},
-		"bad tool":      {Prompt: "Hi", Tools: []agui.Tool{{Name: "a b"}}},
-		"stray result":  {ToolResults: []freshet.ToolResult{{ID: "c"}}},
-		"stray resume":  {Resume: []agui.Resume{freshet.Approve("i", nil)}},
-		"untyped input": {Fields: map[string]any{"a": 1}},
-		"state":         {Prompt: "Hi", State: []byte(`[1]`)},
-	} {
-		if _, err := f.try(in); !errors.Is(err, freshet.ErrInvalidInput) {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-	if _, err := f.rt.Threads(nil).Get(t.Context(), "t"); !errors.Is(err, freshet.ErrNotFound) {
-		t.Errorf("bad input left a thread: %v", err)
-	}
+func TestEveryoneSeesConvertedArguments(t *testing.T) {
+	const want = `{"count":3,"labels":["red"]}`
+	var calls runtest.Ledger
+	f := runtest.New(t, mock.Chat, mock.Call("order", `{"count":"3","labels":"[\"red\"]","note":null}`), mock.Say("Done."))
+	order := calls.Tool("order")
+	order.Parameters = []byte(`{"type":"object","properties":{"count":{"type":"integer"},"labels":{"type":"array","items":{"type":"string"}},"note":{"type":"string"}}}`)
+	order.Approval = true
+	f.Agent.Tools = []tool.Tool{order}
+
+	run := f.Start(freshet.Input{Prompt: "Three red ones"})
+	f.Judge(runtest.Collect(t, run))
+	waiting := runtest.Wait(t, run, freshet.FinishInterrupt)
+	runtest.Equal(t, string(waiting.Interrupts[0].Metadata.Arguments), want)
+	result := runtest.Wait(t, f.Start(freshet.Input{Resume: runtest.Approve(waiting)}), freshet.FinishStop)
+	runtest.Equal(t, string(calls.Of("order")[0].Arguments), want)
+	runtest.Equal(t, string(result.IntermediateSteps[0].ToolArgs), want)
+	runtest.Contains(t, f.Mock.LastRequest().Transcript(), want)
 }
 
-func TestSlowListenerIsDroppedAndTheRunGoesOn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, mock.Chat)
-		word := strings.Repeat("x", 1<<20) + " "
-		f.agent.Model = freshettest.NewModel(freshettest.Reply{Text: strings.Repeat(word, 20), Delay: time.Millisecond})
-		run := f.start(freshet.Input{Prompt: "Go"})
-		var last error
-		for _, last = range run.Events(t.Context()) {
-			equal(t, len(wait(t, run, freshet.FinishStop).Output), 20*len(word))
-		}
-		if !errors.Is(last, freshet.ErrTooSlow) {
-			t.Errorf("the stream ended with %v", last)
-		}
-		equal(t, len(only(collect(t, run), agui.MessagesSnapshot)[0].Messages), 2)
-	})
+func TestToolsGoInThePromptWhereTheTemplateDropsThem(t *testing.T) {
+	const call = `<tool_call>{"name": "order", "arguments": {"id":7}}</tool_call>`
+	f := runtest.New(t, mock.LlamaCpp, mock.Say(call), mock.Say("It has shipped."))
+	f.Mock.Descriptions = map[string]string{"/props": `{"chat_template_caps":{"supports_tools":false}}`}
+	f.Agent.Tools = []tool.Tool{runtest.Constant("order", "shipped")}
+	runtest.Equal(t, f.Ask("Where is order 7?", freshet.FinishStop).ToolsExecuted, 1)
+	last := f.Mock.LastRequest()
+	runtest.Equal(t, len(last.Tools), 0)
+	runtest.Contains(t, last.System, `"name":"order"`)
+	runtest.Contains(t, last.Transcript(), "assistant: "+call, "user: The tool returned: shipped")
+}
+
+func TestARepeatedCallIDGoesBackAsTheServerGaveIt(t *testing.T) {
+	const id = "functions.look:0"
+	look := mock.Reply{Calls: []llm.ToolCall{{ID: id, Name: "look", Arguments: "{}"}}}
+	f := runtest.New(t, mock.Chat, look, mock.Say("One."), look, mock.Say("Two."))
+	f.Agent.Tools = []tool.Tool{runtest.Constant("look", "seen")}
+	f.Ask("Look.", freshet.FinishStop)
+	f.Ask("Again.", freshet.FinishStop)
+
+	messages := f.Mock.LastRequest().Messages
+	runtest.Equal(t, messages[len(messages)-2].Calls[0].ID, id)
+	runtest.Equal(t, messages[len(messages)-1].CallID, id)
 }

@@ -1,11 +1,10 @@
-package freshet_test
+package follow_test
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ import (
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/aguicheck"
 	mock "github.com/freshet-run/freshet/internal/mockprovider"
+	"github.com/freshet-run/freshet/internal/runtest"
 	"github.com/freshet-run/freshet/llm"
 	"github.com/freshet-run/freshet/signature"
 	"github.com/freshet-run/freshet/thread"
@@ -126,24 +126,17 @@ func (l *link) Subscribe(topic string, hear func([]byte)) func() {
 }
 
 // replica returns another runtime on the fixture's store.
-func (f *fixture) replica(e *ether, opts freshet.Options) (*freshet.Runtime, *link) {
-	l := &link{Store: f.store, ether: e}
-	opts.Store, opts.Agents, opts.Logger = l, []*freshet.Agent{f.agent}, quiet
+func replica(f *runtest.Fixture, e *ether, opts freshet.Options) (*freshet.Runtime, *link) {
+	l := &link{Store: f.Store, ether: e}
+	opts.Store, opts.Agents, opts.Logger = l, []*freshet.Agent{f.Agent}, runtest.Quiet
 	return freshet.New(&opts), l
-}
-
-func (f *fixture) sweep(rt *freshet.Runtime) {
-	var group sync.WaitGroup
-	group.Go(func() { rt.Maintain(f.t.Context()) })
-	f.t.Cleanup(group.Wait)
-	synctest.Wait()
 }
 
 // busy is an agent with reasoning, calls, a typed sub-agent and an attempt that
 // fails, which answers alike however often it is interrupted.
-func busy(t *testing.T) *fixture {
+func busy(t *testing.T) *runtest.Fixture {
 	const delay = 300 * time.Millisecond
-	f, child := newFixture(t, mock.Responses), mock.New(t, mock.Chat)
+	f, child := runtest.New(t, mock.Responses), mock.New(t, mock.Chat)
 	var failed atomic.Bool
 	// Like some real servers, these number each turn's calls from zero.
 	calls := func(namesAndArguments ...string) (calls []llm.ToolCall) {
@@ -152,7 +145,7 @@ func busy(t *testing.T) *fixture {
 		}
 		return calls
 	}
-	f.mock.Respond = func(r mock.Request) mock.Reply {
+	f.Mock.Respond = func(r mock.Request) mock.Reply {
 		switch {
 		case len(r.Messages) == 1:
 			return mock.Reply{Reasoning: "I need both.", Text: "Let me check.", Delay: delay, Calls: calls("count", `{"step":1}`, "child", `{"question":"Why?"}`)}
@@ -168,8 +161,8 @@ func busy(t *testing.T) *fixture {
 		return mock.Reply{Delay: delay, Text: "Score: 3\nReply: Just because it is."}
 	}
 	typed, _ := signature.Parse(`question:string -> reply:string, score:number`)
-	f.agent.Tools = []tool.Tool{counter()}
-	f.agent.Agents = []*freshet.Agent{{Name: "child", Model: child.Model(), Signature: typed, Tools: []tool.Tool{counter()}}}
+	f.Agent.Tools = []tool.Tool{runtest.Counter()}
+	f.Agent.Agents = []*freshet.Agent{{Name: "child", Model: child.Model(), Signature: typed, Tools: []tool.Tool{runtest.Counter()}}}
 	return f
 }
 
@@ -185,17 +178,17 @@ func TestWatchFromAnotherReplica(t *testing.T) {
 			for at, reached := 0, true; reached; at++ {
 				synctest.Test(t, func(t *testing.T) {
 					f := busy(t)
-					owner, connection := f.replica(e, freshet.Options{})
-					heir, _ := f.replica(e, freshet.Options{})
-					bystander, _ := f.replica(e, freshet.Options{})
-					f.rt = owner
-					f.sweep(heir)
-					run := f.start(freshet.Input{Messages: []llm.Message{user("u", "Go")}, Tools: []agui.Tool{{Name: "confirm"}}})
+					owner, connection := replica(f, e, freshet.Options{})
+					heir, _ := replica(f, e, freshet.Options{})
+					bystander, _ := replica(f, e, freshet.Options{})
+					f.Runtime = owner
+					f.Maintain(heir)
+					run := f.Start(freshet.Input{Messages: []llm.Message{runtest.User("u", "Go")}, Tools: []agui.Tool{{Name: "confirm"}}})
 
 					streams := make(chan []agui.Event, 3)
 					watch := func(rt *freshet.Runtime) {
-						again := f.latest(rt)
-						go func() { streams <- collect(t, again) }()
+						again := f.Latest(rt)
+						go func() { streams <- runtest.Collect(t, again) }()
 					}
 					watch(bystander)
 					watch(heir)
@@ -209,7 +202,7 @@ func TestWatchFromAnotherReplica(t *testing.T) {
 					watch(bystander)
 					switch synctest.Wait(); fate {
 					case "releases":
-						equal(t, owner.Shutdown(t.Context()), nil)
+						runtest.Equal(t, owner.Shutdown(t.Context()), nil)
 					case "pauses":
 						defer connection.hold()()
 					}
@@ -219,17 +212,17 @@ func TestWatchFromAnotherReplica(t *testing.T) {
 						if final := events[len(events)-1]; final.Outcome == nil || len(final.Outcome.PendingToolCallIDs) != 1 {
 							t.Fatalf("the owner %s at event %d, and a stream ended with %+v", fate, at, final)
 						}
-						f.rt = heir
-						sessions, wants = append(sessions, aguicheck.Session{Streams: [][]agui.Event{events}}), append(wants, f.thread())
+						f.Runtime = heir
+						sessions, wants = append(sessions, aguicheck.Session{Streams: [][]agui.Event{events}}), append(wants, f.Thread())
 					}
 				})
 			}
 		}
-		lacks(t, e.traffic(), string(agui.MessagesSnapshot))
+		runtest.Lacks(t, e.traffic(), string(agui.MessagesSnapshot))
 	}
 
 	for i, client := range aguicheck.Replay(t, sessions) {
-		if equal(t, summarise(client.Messages), summarise(wants[i].Messages)); t.Failed() {
+		if runtest.Equal(t, runtest.Summarise(client.Messages), runtest.Summarise(wants[i].Messages)); t.Failed() {
 			t.Fatalf("client %d of %d differs", i, len(sessions))
 		}
 	}
@@ -237,20 +230,20 @@ func TestWatchFromAnotherReplica(t *testing.T) {
 }
 
 func TestMessagesBetweenReplicas(t *testing.T) {
-	setUp := func(t *testing.T) (f *fixture, e *ether, other *freshet.Runtime) {
-		f, e = echoing(t), newEther(0)
-		f.rt, _ = f.replica(e, freshet.Options{})
-		other, _ = f.replica(e, freshet.Options{})
+	setUp := func(t *testing.T) (f *runtest.Fixture, e *ether, other *freshet.Runtime) {
+		f, e = runtest.Echoing(t), newEther(0)
+		f.Runtime, _ = replica(f, e, freshet.Options{})
+		other, _ = replica(f, e, freshet.Options{})
 		return f, e, other
 	}
-	inBubble(t, "tokens come as they are written, and only for a watcher", func(t *testing.T) {
+	runtest.InBubble(t, "tokens come as they are written, and only for a watcher", func(t *testing.T) {
 		f, e, other := setUp(t)
-		f.ask("an old secret", freshet.FinishStop)
-		equal(t, e.traffic(), "")
+		f.Ask("an old secret", freshet.FinishStop)
+		runtest.Equal(t, e.traffic(), "")
 
-		run, began := f.start(freshet.Input{Prompt: "one two three four"}), time.Now()
+		run, began := f.Start(freshet.Input{Prompt: "one two three four"}), time.Now()
 		var arrivals []string
-		watched := f.latest(other)
+		watched := f.Latest(other)
 		for event := range watched.Events(t.Context()) {
 			if event.IsDelta() {
 				arrivals = append(arrivals, fmt.Sprint(event.Delta, time.Since(began).Truncate(100*time.Millisecond)))
@@ -259,62 +252,62 @@ func TestMessagesBetweenReplicas(t *testing.T) {
 				break
 			}
 		}
-		equal(t, arrivals, []string{"one 12s", "two 24s"})
-		wait(t, run, freshet.FinishStop)
-		lacks(t, e.traffic(), "three")
-		lacks(t, e.traffic(), "secret")
+		runtest.Equal(t, arrivals, []string{"one 12s", "two 24s"})
+		runtest.Wait(t, run, freshet.FinishStop)
+		runtest.Lacks(t, e.traffic(), "three")
+		runtest.Lacks(t, e.traffic(), "secret")
 	})
-	inBubble(t, "a long result is read from the log", func(t *testing.T) {
-		f, e := newFixture(t, mock.Chat, mock.Reply{Delay: time.Second}.AndCall("dump", `{}`), mock.Say("Done.")), newEther(0)
-		f.agent.Tools = []tool.Tool{constant("dump", strings.Repeat("long ", 100_000))}
-		f.agent.Tools[0].MaxResultBytes = 1 << 20
-		f.rt, _ = f.replica(e, freshet.Options{})
-		other, _ := f.replica(e, freshet.Options{})
-		f.start(freshet.Input{Prompt: "Go"})
-		f.judge(collect(t, f.latest(other)))
-		lacks(t, e.traffic(), "long long")
+	runtest.InBubble(t, "a long result is read from the log", func(t *testing.T) {
+		f, e := runtest.New(t, mock.Chat, mock.Reply{Delay: time.Second}.AndCall("dump", `{}`), mock.Say("Done.")), newEther(0)
+		f.Agent.Tools = []tool.Tool{runtest.Constant("dump", strings.Repeat("long ", 100_000))}
+		f.Agent.Tools[0].MaxResultBytes = 1 << 20
+		f.Runtime, _ = replica(f, e, freshet.Options{})
+		other, _ := replica(f, e, freshet.Options{})
+		f.Start(freshet.Input{Prompt: "Go"})
+		f.Judge(runtest.Collect(t, f.Latest(other)))
+		runtest.Lacks(t, e.traffic(), "long long")
 	})
-	inBubble(t, "cancel", func(t *testing.T) {
+	runtest.InBubble(t, "cancel", func(t *testing.T) {
 		f, _, other := setUp(t)
-		run := f.start(freshet.Input{Prompt: "one"})
+		run := f.Start(freshet.Input{Prompt: "one"})
 		time.Sleep(10 * time.Millisecond)
-		equal(t, f.latest(other).Cancel(t.Context()), nil)
-		equal(t, wait(t, run, freshet.FinishCancelled).ExecutionTime, 10)
+		runtest.Equal(t, f.Latest(other).Cancel(t.Context()), nil)
+		runtest.Equal(t, runtest.Wait(t, run, freshet.FinishCancelled).ExecutionTime, 10)
 	})
-	inBubble(t, "release", func(t *testing.T) {
+	runtest.InBubble(t, "release", func(t *testing.T) {
 		f, _, other := setUp(t)
-		f.sweep(other)
-		f.start(freshet.Input{Prompt: "one"})
+		f.Maintain(other)
+		f.Start(freshet.Input{Prompt: "one"})
 		time.Sleep(10 * time.Millisecond)
-		equal(t, f.rt.Shutdown(t.Context()), nil)
-		equal(t, wait(t, f.latest(other), freshet.FinishStop).ExecutionTime, 12010)
+		runtest.Equal(t, f.Runtime.Shutdown(t.Context()), nil)
+		runtest.Equal(t, runtest.Wait(t, f.Latest(other), freshet.FinishStop).ExecutionTime, 12010)
 	})
-	inBubble(t, "a watcher keeps an attended run going", func(t *testing.T) {
+	runtest.InBubble(t, "a watcher keeps an attended run going", func(t *testing.T) {
 		f, _, other := setUp(t)
-		run := f.start(freshet.Input{Prompt: "one two three four five", Attended: true})
+		run := f.Start(freshet.Input{Prompt: "one two three four five", Attended: true})
 		for range run.Events(t.Context()) {
 			break
 		}
-		watched := f.latest(other)
+		watched := f.Latest(other)
 		for event := range watched.Events(t.Context()) {
 			if event.Delta == "two " {
 				break
 			}
 		}
-		equal(t, wait(t, run, freshet.FinishCancelled).ExecutionTime/1000, 24+15)
+		runtest.Equal(t, runtest.Wait(t, run, freshet.FinishCancelled).ExecutionTime/1000, 24+15)
 	})
 }
 
 func TestOutageCostsNoRunItsOwnerNorItsWatcher(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, e := echoing(t), newEther(1)
-		owner, first := f.replica(e, freshet.Options{})
-		other, second := f.replica(e, freshet.Options{})
-		f.rt = owner
-		f.sweep(other)
-		run := f.start(freshet.Input{Prompt: "one two three"})
-		streams, watched := make(chan []agui.Event), f.latest(other)
-		go func() { streams <- collect(t, watched) }()
+		f, e := runtest.Echoing(t), newEther(1)
+		owner, first := replica(f, e, freshet.Options{})
+		other, second := replica(f, e, freshet.Options{})
+		f.Runtime = owner
+		f.Maintain(other)
+		run := f.Start(freshet.Input{Prompt: "one two three"})
+		streams, watched := make(chan []agui.Event), f.Latest(other)
+		go func() { streams <- runtest.Collect(t, watched) }()
 
 		// The last heartbeat is at 10 s, and has lapsed when the store is back.
 		time.Sleep(11500 * time.Millisecond)
@@ -323,82 +316,7 @@ func TestOutageCostsNoRunItsOwnerNorItsWatcher(t *testing.T) {
 		time.Sleep(9 * time.Second)
 		first.down.Store(false)
 		second.down.Store(false)
-		equal(t, wait(t, run, freshet.FinishStop).ExecutionTime, 36000)
-		f.judge(<-streams)
-	})
-}
-
-// offers is a queue that only remembers.
-type offers []string
-
-func (o *offers) Offer(threadID string) { *o = append(*o, threadID) }
-
-func TestQueue(t *testing.T) {
-	queued := func(id string) freshet.Input {
-		return freshet.Input{Thread: id, Prompt: id, Background: true, Queued: true, IdempotencyKey: id, User: map[string]string{"id": id[:1]}}
-	}
-	setUp := func(t *testing.T) (*fixture, *offers) {
-		f, queue := echoing(t), &offers{}
-		f.rt, _ = f.replica(newEther(0), freshet.Options{Queue: queue, MaxRuns: 3, MaxRunsPerUser: 2})
-		return f, queue
-	}
-	refuses := func(f *fixture, in freshet.Input, want error) {
-		f.t.Helper()
-		if _, err := f.try(in); !errors.Is(err, want) {
-			f.t.Errorf("got %v, want %v", err, want)
-		}
-	}
-	inBubble(t, "another claims", func(t *testing.T) {
-		f, queue := setUp(t)
-		run := f.start(queued("t"))
-		equal(t, f.start(queued("t")).ID, run.ID)
-		equal(t, *queue, offers{"t"})
-		streams := make(chan []agui.Event)
-		go func() { streams <- collect(t, run) }()
-		time.Sleep(time.Minute)
-
-		for _, want := range []bool{true, false} {
-			claimed, err := f.newRuntime(f.store).Claim(t.Context(), "t")
-			equal(t, fmt.Sprint(claimed != nil, err), fmt.Sprint(want, nil))
-		}
-		equal(t, wait(t, run, freshet.FinishStop).ExecutionTime, 72000)
-		f.judge(<-streams)
-	})
-	inBubble(t, "lost offers are found, in order and as there is room", func(t *testing.T) {
-		f, _ := setUp(t)
-		var runs []*freshet.Run
-		for _, id := range []string{"a1", "a2", "b1"} {
-			runs = append(runs, f.start(queued(id)))
-			time.Sleep(time.Millisecond)
-		}
-		refuses(f, queued("a3"), freshet.ErrTooManyRuns)
-		refuses(f, queued("c1"), freshet.ErrFull)
-
-		small, _ := f.replica(newEther(0), freshet.Options{MaxRuns: 1})
-		f.sweep(small)
-		if _, err := small.Claim(t.Context(), "b1"); !errors.Is(err, freshet.ErrFull) {
-			t.Errorf("got %v", err)
-		}
-		var took []int64
-		for _, run := range runs {
-			took = append(took, wait(t, run, freshet.FinishStop).ExecutionTime/100)
-		}
-		equal(t, took, []int64{120, 240, 360})
-		equal(t, f.start(queued("a3")).Cancel(t.Context()), nil)
-	})
-	inBubble(t, "what needs this process stays here", func(t *testing.T) {
-		f, queue := setUp(t)
-		f.agent.Tools = []tool.Tool{constant("look", "")}
-		f.agent.Tools[0].ForwardHeaders = []string{"X-Token"}
-		withToken, transient := queued("a"), queued("b")
-		withToken.Header, transient.Terms.Transient = http.Header{"X-Token": {"secret"}}, true
-		runs := []*freshet.Run{f.start(withToken), f.start(transient)}
-		f.agent = new(*f.agent)
-		runs = append(runs, f.start(queued("c")))
-		refuses(f, queued("d"), freshet.ErrFull)
-		for _, run := range runs {
-			wait(t, run, freshet.FinishStop)
-		}
-		equal(t, len(*queue), 0)
+		runtest.Equal(t, runtest.Wait(t, run, freshet.FinishStop).ExecutionTime, 36000)
+		f.Judge(<-streams)
 	})
 }
