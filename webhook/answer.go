@@ -11,7 +11,7 @@ import (
 	"github.com/freshet-run/freshet/internal/httpx"
 )
 
-// An Outcome is the kind of thing that came of a request.
+// An Outcome says whether a request succeeded, or how it failed.
 type Outcome string
 
 // The outcomes.
@@ -26,18 +26,20 @@ const (
 	BadStatus    Outcome = "status"       // any other status, redirects too
 )
 
-// An answer is what came of one request.
+// An answer is the result of one request.
 type answer struct {
 	outcome    Outcome
 	status     int
 	detail     string // may name the host, so it is logged but never stored
-	lasting    bool   // trying again soon cannot help
+	permanent  bool   // trying again soon cannot help
 	retryAfter time.Duration
+	paused     bool // no request was made, because an earlier Retry-After still holds
 }
 
 func (a answer) ok() bool { return a.outcome == Accepted }
 
-// reason is fit for anyone who may see the run.
+// reason describes a failure without naming the host, so anyone who may see the run may read
+// it.
 func (a answer) reason() string {
 	if a.status != 0 {
 		return fmt.Sprint("HTTP ", a.status)
@@ -52,19 +54,19 @@ func answered(resp *http.Response) answer {
 	case status/100 == 2:
 		a.outcome = Accepted
 	case status/100 == 3:
-		a.lasting, a.detail = true, a.detail+"; redirects are not followed, so set url to the final address"
+		a.permanent, a.detail = true, a.detail+"; redirects are not followed, so set url to the final address"
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		a.outcome, a.lasting, a.detail = Unauthorized, true, a.detail+"; check auth and secret"
+		a.outcome, a.permanent, a.detail = Unauthorized, true, a.detail+"; check auth and secret"
 	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusTooEarly, status == http.StatusTooManyRequests:
 		a.retryAfter, _ = httpx.RetryAfter(resp.Header)
+		a.retryAfter = min(a.retryAfter, maxParkedWait)
 	default:
-		a.lasting = true
+		a.permanent = true
 	}
 	return a
 }
 
-// outcomeOf sorts a failure by the words that httpx has for it, so that the
-// two cannot disagree.
+// outcomeOf classifies a failure by httpx's description of it, so that the two always agree.
 func outcomeOf(err error) Outcome {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return DNSFailed

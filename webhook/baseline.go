@@ -11,21 +11,18 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// catchUp brings the stream up to a replay. That has a run's changes to the
-// state but not what they apply to, so this reads that if the receiver lacks it.
-func (s *sender) catchUp(ctx context.Context, replay []agui.Event) error {
+// catchUp adds to the stream what it lacks of a replay. A replay has the run's changes to the
+// state but not the state that they apply to, so that is read from the log if it was not sent.
+func (s *sender) catchUp(ctx context.Context, replay []agui.Event) (err error) {
 	var baseline jsontext.Value
 	started := &replay[0]
 	if c := &s.outbox.Cursor; slices.Contains(s.hook.opts.Events, State) && (!c.HasState || c.Started != started.Timestamp) {
-		if err := persist(ctx, func(ctx context.Context) (err error) {
-			baseline, err = stateBefore(ctx, s.outbox.store, started)
-			return err
-		}); err != nil {
-			return err
-		}
+		baseline, err = retryRead(ctx, func(ctx context.Context) (jsontext.Value, error) { return stateBefore(ctx, s.outbox.store, started) })
 	}
-	s.stream.catchUp(replay, baseline)
-	return nil
+	if err == nil {
+		s.stream.catchUp(replay, baseline)
+	}
+	return err
 }
 
 // stateBefore returns the state that a run began with, or nil if that was empty.
@@ -60,7 +57,8 @@ func stateBefore(ctx context.Context, store thread.Store, started *agui.Event) (
 	if err := log.ReadUntil(ctx, fold); err != nil {
 		return nil, err
 	}
-	if fold(); len(patches) > 0 {
+	fold()
+	if len(patches) > 0 {
 		state, err = journal.Patch(state, patches...)
 	}
 	if string(state) == "{}" {

@@ -88,9 +88,11 @@ func BenchmarkTokenLatency(b *testing.B) {
 			run, err := p.rt.Start(b.Context(), p.agent, freshet.Input{Prompt: "Go."})
 			must(b, err)
 			for event, err := range run.Events(b.Context()) {
-				if must(b, err); event.Type == agui.TextMessageContent {
+				must(b, err)
+				if event.Type == agui.TextMessageContent {
 					latencies[kind] = append(latencies[kind], time.Since(*sentAt[n].Load()))
-					if n++; n == 1 {
+					n++
+					if n == 1 {
 						firsts[kind] = append(firsts[kind], time.Since(began))
 					}
 				}

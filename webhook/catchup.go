@@ -10,9 +10,9 @@ import (
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
-// catchUp adds whatever the replay of a run has that the stream lacks, and
-// takes back what the stream has that the log never will. baseline, if not nil,
-// is the state that the run began with.
+// catchUp adds the events of a run's replay that the stream lacks, and discards what the
+// stream has sent that is not in the log. baseline, if not nil, is the state that the run
+// began with.
 func (s *stream) catchUp(replay []agui.Event, baseline jsontext.Value) {
 	clear(s.held)
 	switch started := replay[0].Timestamp; {
@@ -40,7 +40,8 @@ func (s *stream) catchUp(replay []agui.Event, baseline jsontext.Value) {
 	}
 }
 
-// abandon ends an unfinished run of which the log says nothing any more.
+// abandon ends the stream's unfinished run with an error, because the log no longer has that
+// run.
 func (s *stream) abandon() {
 	if s.Cursor.Started != 0 && !s.Cursor.Ended {
 		clear(s.held)
@@ -74,8 +75,9 @@ func (s *stream) withdraw(replay []agui.Event) {
 	}
 
 	now := time.Now().UnixMilli()
-	for _, end := range slices.Backward(slices.Clone(s.Cursor.Owed)) {
-		if end.Timestamp = now; !kept[pieceOf(&end).pieceID] {
+	for _, end := range slices.Backward(slices.Clone(s.Cursor.Unclosed)) {
+		end.Timestamp = now
+		if !kept[pieceOf(&end).pieceID] {
 			s.Generated++
 			s.send(&end)
 		}
@@ -88,15 +90,15 @@ func (s *stream) withdraw(replay []agui.Event) {
 
 // A remainder is what is left to send of a piece that was begun.
 type remainder struct {
-	skip   int          // of what the replay has yet to show
-	starts []agui.Event // to open it again, if anything is left
+	skip   int          // how much of the rest of the replay's piece was already sent
+	starts []agui.Event // the events that open the piece again, if anything is left of it
 }
 
 // complete sends as much of a replayed event as has not been sent.
 func (s *stream) complete(rest *remainder, e agui.Event) {
 	switch end := endOf[e.Type]; {
 	case end != "":
-		if s.Cursor.owed(end, &e) < 0 {
+		if s.Cursor.findUnclosed(end, &e) < 0 {
 			rest.starts = append(rest.starts, e)
 		}
 		return
@@ -104,7 +106,7 @@ func (s *stream) complete(rest *remainder, e agui.Event) {
 		text := []rune(e.Delta)
 		n := min(rest.skip, len(text))
 		rest.skip, e.Delta = rest.skip-n, string(text[n:])
-		// A call that has ended stays so: to open it again replaces its arguments.
+		// A call that has ended is not opened again, since that would replace its arguments.
 		if e.Delta == "" || e.Type == agui.ToolCallArgs && rest.starts != nil {
 			return
 		}
@@ -117,10 +119,11 @@ func (s *stream) complete(rest *remainder, e agui.Event) {
 			return
 		}
 		f.Append = true
-		f.Value, _ = jsonx.Marshal(items[rest.skip:]) // it was JSON a moment ago
+		f.Value, _ = jsonx.Marshal(items[rest.skip:]) // the items were just decoded, so they are valid
 		e.Value, _ = jsonx.Marshal(f)
 	default:
-		if rest.starts = nil; s.Cursor.owed(e.Type, &e) < 0 {
+		rest.starts = nil
+		if s.Cursor.findUnclosed(e.Type, &e) < 0 {
 			return
 		}
 	}

@@ -94,7 +94,8 @@ func (l *lifeline) step() (snapped bool) {
 func (l *lifeline) across(effect func() error) (err error) {
 	for _, after := range []bool{false, true} {
 		if l.step() {
-			if <-l.woken; l.killed.Load() {
+			<-l.woken
+			if l.killed.Load() {
 				return errKilled
 			}
 		}
@@ -166,7 +167,8 @@ func crashTrial(t *testing.T, random *rand.Rand) []agui.Event {
 	opts := webhook.Options{Level: levels[random.IntN(3)], Events: allGroups, BatchSize: 1 + random.IntN(12), BatchTimeout: time.Duration(100+random.IntN(900)) * time.Millisecond}
 	if every := random.IntN(6); every > 1 {
 		in.set(func(n int, _ http.ResponseWriter, _ *http.Request, keep func()) int {
-			if keep(); n%every == 0 {
+			keep()
+			if n%every == 0 {
 				return http.StatusBadGateway
 			}
 			return http.StatusOK

@@ -10,14 +10,13 @@ import (
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
-// A cursor says where the numbered events stand against the run's log, so that
-// another process can go on from there.
+// A cursor records how much of a run's log has been numbered, so that another process can go
+// on from there.
 //
-// Some events follow from a record, and come in the log's order: those are
-// just counted, from the latest tool result. A model's turn is streamed before
-// it is stored, and may never be. So its pieces are listed, until a later record
-// of the same agent shows that the turn is settled. This keeps a cursor small
-// however long its run is.
+// Events that come from a stored record are in the log's order, so they are only counted, from
+// the latest tool result. A draft is streamed before it is stored, and may never be stored.
+// Its pieces are therefore listed, until a later record of the same agent shows that it was
+// stored. This keeps a cursor small however long its run is.
 type cursor struct {
 	// Started tells apart runs that share an id. It is 0 before the first.
 	Started int64 `json:"started,omitzero"`
@@ -29,8 +28,8 @@ type cursor struct {
 	HasState bool `json:"hasState,omitzero"`
 
 	Pieces []piece `json:"pieces,omitempty"`
-	// Owed holds the end event of everything that is open.
-	Owed []agui.Event `json:"owed,omitempty"`
+	// Unclosed holds the end event of everything that is open.
+	Unclosed []agui.Event `json:"owed,omitempty"`
 	// LostCalls says that some call was sent and then discarded.
 	LostCalls bool `json:"lostCalls,omitzero"`
 }
@@ -38,10 +37,10 @@ type cursor struct {
 // A piece is a message, a call or a typed field that is not text.
 type piece struct {
 	pieceID
-	Message    string `json:"message"` // that it is, or is part of
+	Message    string `json:"message"` // the id of the message that the piece belongs to
 	Invocation string `json:"invocation,omitzero"`
-	// Sent counts characters, since storing text can change its bytes, or the
-	// items of an array.
+	// Sent counts the items of an array, or the characters of text. It does not count bytes,
+	// because storing text can change them.
 	Sent int `json:"sent"`
 }
 
@@ -106,9 +105,9 @@ func valueOf[T any](e *agui.Event) (value T) {
 	return value
 }
 
-// isRecord reports whether an event has one counterpart in a replay, in the same
-// order. The exception is a result that the caller brought, which comes first and
-// has none. A snapshot of the state may have none, and can be repeated.
+// isRecord reports whether an event has exactly one counterpart in a replay, in the same
+// order. The one exception is a tool result that the caller sent, which comes first and is not
+// replayed. State snapshots are not records, since they may be missing or repeated.
 func isRecord(e *agui.Event) bool {
 	switch e.Type {
 	case agui.ToolCallResult, agui.StateDelta, agui.SubagentStarted, agui.SubagentFinished, agui.SubagentError:
@@ -119,7 +118,7 @@ func isRecord(e *agui.Event) bool {
 
 func resultName(e *agui.Event) string { return digest(e.MessageID, e.ToolCallID) }
 
-// unheard returns what follows the last record that was heard.
+// unheard returns the part of a replay after the last record that the cursor has passed.
 func (c *cursor) unheard(replay []agui.Event) []agui.Event {
 	last := max(0, slices.IndexFunc(replay, func(e agui.Event) bool { return e.Type == agui.ToolCallResult && resultName(&e) == c.Result }))
 	for i, skip := last+1, c.Records; i < len(replay) && skip > 0; i++ {
@@ -130,7 +129,7 @@ func (c *cursor) unheard(replay []agui.Event) []agui.Event {
 	return replay[last+1:]
 }
 
-// heard notes an event of the run, whether or not it is sent.
+// heard moves the cursor past an event of the run, whether or not the event is sent.
 func (c *cursor) heard(e *agui.Event) {
 	c.HasState = c.HasState || e.Type == agui.StateSnapshot || e.Type == agui.StateDelta
 	switch {
@@ -139,7 +138,8 @@ func (c *cursor) heard(e *agui.Event) {
 	case e.IsFinal():
 		*c = cursor{Started: c.Started, Ended: true}
 	case isRecord(e):
-		if c.Records++; e.Type == agui.ToolCallResult {
+		c.Records++
+		if e.Type == agui.ToolCallResult {
 			c.Result, c.Records = resultName(e), 0
 		}
 		c.Pieces = slices.DeleteFunc(c.Pieces, func(p piece) bool { return p.Invocation == e.SubagentRunID })
@@ -167,15 +167,16 @@ func (c *cursor) sent(e *agui.Event) {
 		return
 	}
 	if end := endOf[e.Type]; end != "" {
-		c.Owed = append(c.Owed, agui.Event{Type: end, SubagentRunID: e.SubagentRunID, StepName: e.StepName, MessageID: e.MessageID, ToolCallID: e.ToolCallID})
-	} else if i := c.owed(e.Type, e); i >= 0 {
-		c.Owed = slices.Delete(c.Owed, i, i+1)
+		c.Unclosed = append(c.Unclosed, agui.Event{Type: end, SubagentRunID: e.SubagentRunID, StepName: e.StepName, MessageID: e.MessageID, ToolCallID: e.ToolCallID})
+	} else if i := c.findUnclosed(e.Type, e); i >= 0 {
+		c.Unclosed = slices.Delete(c.Unclosed, i, i+1)
 	}
 }
 
-// owed finds the end event of that type for what e is about, or returns -1.
-func (c *cursor) owed(end agui.EventType, e *agui.Event) int {
-	return slices.IndexFunc(c.Owed, func(o agui.Event) bool {
+// findUnclosed returns the index in Unclosed of the end event of that type for the message, call or step
+// of e. It returns -1 if that is not open.
+func (c *cursor) findUnclosed(end agui.EventType, e *agui.Event) int {
+	return slices.IndexFunc(c.Unclosed, func(o agui.Event) bool {
 		return o.Type == end && o.SubagentRunID == e.SubagentRunID && o.StepName == e.StepName && o.MessageID == e.MessageID && o.ToolCallID == e.ToolCallID
 	})
 }

@@ -55,7 +55,8 @@ func TestUnreliableReceivers(t *testing.T) {
 			return []int{429, 200}[n%2]
 		},
 		"drops the connection": func(n int, _ http.ResponseWriter, _ *http.Request, keep func()) int {
-			if keep(); n%2 == 0 {
+			keep()
+			if n%2 == 0 {
 				panic(http.ErrAbortHandler)
 			}
 			return 200

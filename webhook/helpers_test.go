@@ -236,7 +236,8 @@ func words(n int) string {
 func types(events []agui.Event) string {
 	names := make([]string, len(events))
 	for i, e := range events {
-		if names[i] = string(e.Type); e.Type == agui.Custom {
+		names[i] = string(e.Type)
+		if e.Type == agui.Custom {
 			names[i] = e.Name
 		}
 	}

@@ -80,13 +80,13 @@ type Options struct {
 	// HTTPClient sends the requests. It follows no redirect, and gives up on
 	// a request after 15 seconds unless it has a Timeout of its own.
 	HTTPClient *http.Client
-	// Logger hears of deliveries that fail. The default is slog's.
+	// Logger logs the deliveries that fail. The default is slog's.
 	Logger *slog.Logger
 	// HeartbeatTimeout is how long this process may be silent before others
 	// take over its deliveries. Give it the runtime's value.
 	HeartbeatTimeout time.Duration
-	// Transient is for the webhook of an agent that is known nowhere else. No
-	// sweep finds its outboxes, so what it parks is not tried again.
+	// Transient is for the webhook of an agent that no runtime lists, such as an inline agent.
+	// No sweep finds its outboxes, so what it parks is not tried again.
 	Transient bool
 }
 
@@ -96,7 +96,8 @@ type Basic struct {
 }
 
 func (o Options) withDefaults() Options {
-	if o.Events = slices.Clone(o.Events); o.Events == nil {
+	o.Events = slices.Clone(o.Events)
+	if o.Events == nil {
 		o.Events = []Group{Run, Tools, Text}
 	}
 	o.Level = cmp.Or(o.Level, Standard)
@@ -138,7 +139,8 @@ func (o *Options) check() error {
 
 // parseURL never quotes the URL, as any part of it may be a credential.
 func parseURL(address string) (*url.URL, error) {
-	if address = strings.TrimSpace(address); address == "" {
+	address = strings.TrimSpace(address)
+	if address == "" {
 		return nil, invalid("url", "is missing")
 	}
 	u, err := url.Parse(address)

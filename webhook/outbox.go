@@ -37,19 +37,19 @@ type outbox struct {
 	epoch  string
 	head
 
-	revision int
-	obsolete []string // notes to delete after the next commit
-	untidy   bool     // there may be notes that no head names
+	revision      int
+	obsolete      []string // notes to delete after the next commit
+	hasStrayNotes bool     // there may be notes that no head names
 }
 
 const (
 	claim = "claim"
-	// tailBytes is the most that is written again with each head.
+	// tailBytes is how many bytes of batches a head may hold. More are moved into pages.
 	tailBytes = 8 << 10
 	pageBytes = 64 << 10
 )
 
-// A head is all that an outbox's next writer needs.
+// A head holds everything that the outbox's next writer needs.
 type head struct {
 	tally
 	Pages []page  `json:"pages,omitempty"`
@@ -58,7 +58,7 @@ type head struct {
 	Marker string `json:"marker,omitzero"`
 }
 
-// A tally is what remains of an outbox once it is delivered.
+// A tally counts an outbox's events. It is the only part that is kept after delivery.
 type tally struct {
 	Generated int    `json:"generated"`
 	Numbered  int    `json:"numbered"`
@@ -96,7 +96,8 @@ func newEpoch(after string) string {
 	floor, _ := strconv.ParseInt(after[:min(len(after), epochDigits)], 10, 64)
 	for {
 		last := lastEpoch.Load()
-		if next := max(time.Now().UnixNano(), last+1, floor+1); lastEpoch.CompareAndSwap(last, next) {
+		next := max(time.Now().UnixNano(), last+1, floor+1)
+		if lastEpoch.CompareAndSwap(last, next) {
 			return fmt.Sprintf("%0*d%s", epochDigits, next, rand.Text()[:epochLength-epochDigits])
 		}
 	}
@@ -110,17 +111,22 @@ func epochOf(key string) string {
 
 func (o *outbox) headKey() string { return fmt.Sprintf("%sh/%s-%06d", o.prefix, o.epoch, o.revision) }
 
-// persist tries a store's operation for up to a minute.
-func persist(ctx context.Context, operation func(context.Context) error) error {
+// retryRead calls read until it succeeds, for up to a minute.
+func retryRead[T any](ctx context.Context, read func(context.Context) (T, error)) (value T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	policy := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second, RandomizationFactor: 0.25}
-	var last error
-	_, _ = backoff.Retry(ctx, func() (any, error) { // the store's own error says more than a deadline
-		last = operation(ctx)
-		return nil, last
+	_, _ = backoff.Retry(ctx, func() (T, error) { // the store's own error says more than Retry's
+		value, err = read(ctx)
+		return value, err
 	}, backoff.WithBackOff(policy))
-	return last
+	return value, err
+}
+
+// retry is [retryRead] for an operation without a result.
+func retry(ctx context.Context, operation func(context.Context) error) error {
+	_, err := retryRead(ctx, func(ctx context.Context) (any, error) { return nil, operation(ctx) })
+	return err
 }
 
 func putJSON(ctx context.Context, store thread.Store, key string, value any) error {
@@ -136,7 +142,7 @@ func remove(ctx context.Context, store thread.Store, keys ...string) error {
 		if key == "" { // a marker that was never stored
 			continue
 		}
-		if err := persist(ctx, func(ctx context.Context) error { return store.DeleteNote(ctx, key) }); err != nil {
+		if err := retry(ctx, func(ctx context.Context) error { return store.DeleteNote(ctx, key) }); err != nil {
 			return err
 		}
 	}
@@ -151,7 +157,8 @@ func readHeads(ctx context.Context, store thread.Store, prefix string) (keys []s
 		if err != nil {
 			return nil, nil, err
 		}
-		if keys = append(keys, note.Key); string(note.Value) != claim {
+		keys = append(keys, note.Key)
+		if string(note.Value) != claim {
 			data = note.Value
 		}
 	}
@@ -164,10 +171,10 @@ func readHeads(ctx context.Context, store thread.Store, prefix string) (keys []s
 // putHead writes the head. A write that failed may yet land, so the next goes
 // under a later key.
 func (o *outbox) putHead(ctx context.Context, value []byte) error {
-	return persist(ctx, func(ctx context.Context) error {
+	return retry(ctx, func(ctx context.Context) error {
 		err := o.store.PutNote(ctx, thread.Note{Key: o.headKey(), Value: value})
 		if err != nil {
-			o.obsolete, o.untidy = append(o.obsolete, o.headKey()), true
+			o.obsolete, o.hasStrayNotes = append(o.obsolete, o.headKey()), true
 			o.revision++
 		}
 		return err
@@ -181,7 +188,7 @@ func (o *outbox) claim(ctx context.Context) error {
 	}
 	var keys []string
 	var latest *head
-	err := persist(ctx, func(ctx context.Context) (err error) {
+	err := retry(ctx, func(ctx context.Context) (err error) {
 		keys, latest, err = readHeads(ctx, o.store, o.prefix)
 		return err
 	})
@@ -190,11 +197,12 @@ func (o *outbox) claim(ctx context.Context) error {
 			return errFenced
 		}
 		if key < o.headKey() {
-			o.obsolete, o.untidy = append(o.obsolete, key), true
+			o.obsolete, o.hasStrayNotes = append(o.obsolete, key), true
 		}
 	}
 	if latest != nil {
-		if o.head = *latest; o.Marker != "" {
+		o.head = *latest
+		if o.Marker != "" {
 			o.obsolete = append(o.obsolete, o.Marker)
 		}
 	}
@@ -216,16 +224,16 @@ func sizeOf(batches []batch) (size int) {
 	return size
 }
 
-// spill moves a long tail into pages.
-func (o *outbox) spill(ctx context.Context) error {
+// writePages moves a long tail into pages.
+func (o *outbox) writePages(ctx context.Context) error {
 	for left := sizeOf(o.Tail); left > tailBytes; {
 		n, size := 0, 0
 		for ; n < len(o.Tail) && size < pageBytes; n++ {
 			size += len(o.Tail[n].Events)
 		}
 		p := page{Name: fmt.Sprintf("p/%s-%d", o.epoch, o.Tail[n-1].end()), End: o.Tail[n-1].end()}
-		if err := persist(ctx, func(ctx context.Context) error { return putJSON(ctx, o.store, o.prefix+p.Name, o.Tail[:n]) }); err != nil {
-			o.untidy = true
+		if err := retry(ctx, func(ctx context.Context) error { return putJSON(ctx, o.store, o.prefix+p.Name, o.Tail[:n]) }); err != nil {
+			o.hasStrayNotes = true
 			return err
 		}
 		o.Pages, o.Tail, left = append(o.Pages, p), slices.Delete(o.Tail, 0, n), left-size
@@ -233,11 +241,12 @@ func (o *outbox) spill(ctx context.Context) error {
 	return nil
 }
 
-// commit stores the outbox, after which its batches may be posted. open is
-// stored too, as the cursor has passed it; a successor takes it as it stands.
+// commit stores the outbox, after which its batches may be posted. It also stores the open
+// batch, because the cursor already counts its events. A successor treats that batch as
+// closed.
 func (o *outbox) commit(ctx context.Context, open []batch) error {
 	o.prune()
-	if err := o.spill(ctx); err != nil {
+	if err := o.writePages(ctx); err != nil {
 		return err
 	}
 	stored := o.head
@@ -249,11 +258,8 @@ func (o *outbox) commit(ctx context.Context, open []batch) error {
 	if err := o.putHead(ctx, data); err != nil {
 		return err
 	}
-	var later []thread.Note
-	if err := persist(ctx, func(ctx context.Context) (err error) {
-		later, err = o.store.Notes(ctx, o.prefix+"h/", o.headKey(), 1)
-		return err
-	}); err != nil {
+	later, err := o.firstNote(ctx, "h/", o.headKey())
+	if err != nil {
 		return err
 	}
 	if len(later) > 0 {
@@ -264,13 +270,15 @@ func (o *outbox) commit(ctx context.Context, open []batch) error {
 	return remove(ctx, o.store, obsolete...)
 }
 
+// firstNote returns the first note of the outbox, if any, that has a prefix and follows a key.
+func (o *outbox) firstNote(ctx context.Context, prefix, after string) ([]thread.Note, error) {
+	return retryRead(ctx, func(ctx context.Context) ([]thread.Note, error) { return o.store.Notes(ctx, o.prefix+prefix, after, 1) })
+}
+
 // readPage may be called while another goroutine writes the outbox.
 func (o *outbox) readPage(ctx context.Context, p page) (batches []batch, err error) {
-	var notes []thread.Note
-	if err := persist(ctx, func(ctx context.Context) (err error) {
-		notes, err = o.store.Notes(ctx, o.prefix+p.Name, "", 1)
-		return err
-	}); err != nil {
+	notes, err := o.firstNote(ctx, p.Name, "")
+	if err != nil {
 		return nil, err
 	}
 	if len(notes) == 0 || notes[0].Key != o.prefix+p.Name {
@@ -281,7 +289,7 @@ func (o *outbox) readPage(ctx context.Context, p page) (batches []batch, err err
 
 // erase removes the notes of this epoch and earlier ones, except one.
 func (o *outbox) erase(ctx context.Context, except string) error {
-	return persist(ctx, func(ctx context.Context) error {
+	return retry(ctx, func(ctx context.Context) error {
 		for note, err := range thread.AllNotes(ctx, o.store, o.prefix, 16) {
 			if err == nil && note.Key != except && epochOf(note.Key) <= o.epoch {
 				err = o.store.DeleteNote(ctx, note.Key)

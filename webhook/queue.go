@@ -4,94 +4,68 @@ import (
 	"sync"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/eventqueue"
 )
 
-const (
-	// maxQueueBytes bounds what waits for a store that is slow or away. What a
-	// run writes past it is sent from the log, once the run has ended.
-	maxQueueBytes = 16 << 20
-	// wakeItems is the most deltas that wait only because they will be joined.
-	wakeItems = 512
-	// keptItems is the most room that a queue keeps after a burst.
-	keptItems = 64
-)
+// maxJoinedDeltas is how many deltas may wait in a queue before its sender is woken.
+const maxJoinedDeltas = 512
 
-// An item is an event in a queue. The deltas of one message share their event.
-type item struct {
-	event *agui.Event
-	delta string
-}
-
-// A queue is all of a webhook that a run's own path touches. It wakes its
-// sender when a batch may be full, rather than for every token.
+// A queue holds the events that wait for a sender. It is the only part of a webhook that
+// the run itself touches. It wakes the sender when a batch may be full, not for every token.
 type queue struct {
-	joins bool // neighbouring deltas become one event
-	wake  chan struct{}
-	spare []item // the sender's, to take the place of items
+	joinsDeltas bool // neighbouring deltas count as one event
+	wake        chan struct{}
 
-	mu         sync.Mutex
-	items      []item
-	last       *agui.Event
-	bytes      int
-	room       int // how many more events can wait without the sender's notice
+	mu        sync.Mutex
+	events    eventqueue.Queue
+	last      *agui.Event // shared by the deltas that continue it
+	untilWake int         // how many more events may come before the sender is woken
+	// After an overflow all events are dropped. They are sent from the log once the run has ended.
 	overflowed bool
 }
 
 func (q *queue) push(event *agui.Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.overflowed = q.overflowed || q.bytes > maxQueueBytes; q.overflowed {
+	if q.overflowed || q.events.IsFull() {
+		q.overflowed = true
 		return
 	}
 	continued := continues(q.last, event)
 	if !continued {
 		q.last = new(*event)
-		q.bytes += 512 + len(event.Content.String()) + len(event.Snapshot) + len(event.Patch) + len(event.Value)
 	}
-	if !continued || !q.joins {
-		q.room--
+	if !continued || !q.joinsDeltas {
+		q.untilWake--
 	}
-	q.items = append(q.items, item{q.last, event.Delta})
-	q.bytes += 24 + len(event.Delta)
-	if q.room <= 0 || len(q.items) >= wakeItems {
+	q.events.Push(eventqueue.Item{Event: q.last, Delta: event.Delta})
+	if q.untilWake <= 0 || q.events.Len() >= maxJoinedDeltas {
 		signal(q.wake)
 	}
 }
 
-// drain empties the queue into add. It reports whether there was anything, and
-// whether events were dropped after those.
-func (q *queue) drain(add func(*agui.Event)) (some, overflowed bool) {
+// take empties the queue, and reports whether events were dropped after those it returns.
+func (q *queue) take() (items []eventqueue.Item, overflowed bool) {
 	q.mu.Lock()
-	items, overflowed := q.items, q.overflowed
-	q.items, q.bytes, q.spare = q.spare, 0, nil
-	q.mu.Unlock()
-	var event agui.Event
-	for _, it := range items {
-		event = *it.event
-		event.Delta = it.delta
-		add(&event)
-	}
-	if clear(items); cap(items) <= keptItems {
-		q.spare = items[:0]
-	}
-	return len(items) > 0, overflowed
+	defer q.mu.Unlock()
+	return q.events.Take(), q.overflowed
 }
 
-// wakeAfter asks for a signal once there are that many events, or anything at
-// all if it is 0.
+// wakeAfter asks for a signal once the queue holds that many events, and at least one.
 func (q *queue) wakeAfter(events int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.room = events - len(q.items); q.room <= 0 && len(q.items) > 0 {
+	q.untilWake = events - q.events.Len()
+	if q.untilWake <= 0 && q.events.Len() > 0 {
 		signal(q.wake)
 	}
 }
 
-// abandon drops all that is and will be in the queue.
+// abandon drops the queue's events, and all that come later.
 func (q *queue) abandon() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.items, q.overflowed = nil, true
+	q.events, q.overflowed = eventqueue.Queue{}, true
 }
 
 // continues reports whether event is the next delta of the message or call

@@ -36,7 +36,7 @@ type Batch struct {
 	Events []agui.Event `json:"events"`
 }
 
-// An origin names the run that a batch is of.
+// An origin names the run that a batch belongs to.
 type origin struct {
 	ThreadID string `json:"threadId"`
 	RunID    string `json:"runId"`
@@ -62,13 +62,13 @@ func (b batch) body(of origin) []byte {
 	return append(body, '}')
 }
 
-// digest names any text in a way that suits a note's key or a header.
+// digest returns a short hash of any text, which is safe in a note's key or a header.
 func digest(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return hex.EncodeToString(sum[:16])
 }
 
-// A receiver is the far end of a webhook.
+// A receiver is the server that a webhook posts to.
 type receiver struct {
 	url     *url.URL
 	header  http.Header
@@ -77,19 +77,16 @@ type receiver struct {
 	client  http.Client
 }
 
-func newReceiver(address string, opts *Options) (r *receiver, err error) {
-	r = &receiver{client: *cmp.Or(opts.HTTPClient, &http.Client{Transport: httpx.Transport})}
+func newReceiver(address string, opts *Options) (*receiver, error) {
+	target, urlErr := parseURL(address)
+	header, authErr := opts.credentials()
+	signer, secretErr := newSigner(opts.Secret)
+	if err := cmp.Or(urlErr, authErr, secretErr); err != nil {
+		return nil, err
+	}
+	r := &receiver{url: target, header: header, signer: signer, client: *cmp.Or(opts.HTTPClient, &http.Client{Transport: httpx.Transport})}
 	r.client.Timeout = cmp.Or(r.client.Timeout, requestTimeout)
 	r.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	if r.url, err = parseURL(address); err != nil {
-		return nil, err
-	}
-	if r.header, err = opts.credentials(); err != nil {
-		return nil, err
-	}
-	if r.signer, err = newSigner(opts.Secret); err != nil {
-		return nil, err
-	}
 
 	password, _ := r.url.User.Password()
 	r.secrets = []string{password, r.url.RawQuery, r.url.Path}
@@ -135,10 +132,10 @@ func (r *receiver) post(ctx context.Context, of origin, b batch) answer {
 }
 
 func (r *receiver) unanswered(err error) answer {
-	return answer{outcome: outcomeOf(err), detail: redact.Text(httpx.Explain(err), r.secrets...), lasting: httpx.Lasting(err)}
+	return answer{outcome: outcomeOf(err), detail: redact.Text(httpx.Explain(err), r.secrets...), permanent: httpx.Lasting(err)}
 }
 
-// A TestResult says what came of [Webhook.Test].
+// A TestResult is the result of [Webhook.Test].
 type TestResult struct {
 	OK      bool    `json:"ok"`
 	Outcome Outcome `json:"outcome"`

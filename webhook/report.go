@@ -10,7 +10,7 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// reportTimeout keeps a store that is away from holding up a result.
+// reportTimeout is how long a run's result waits for a store that does not answer.
 const reportTimeout = 2 * time.Second
 
 // searchKey marks the context of a call to Report that comes from [Of]. Its
@@ -52,7 +52,7 @@ func (w *Webhook) report(ctx context.Context, store thread.Store, of origin) *fr
 	return report
 }
 
-// tallyOf returns the zero tally if there is none to be had.
+// tallyOf returns an outbox's tally, or the zero tally if it is unknown.
 func (w *Webhook) tallyOf(ctx context.Context, store thread.Store, of origin) tally {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()

@@ -11,27 +11,28 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// A sender writes and delivers one outbox, off the run's path. It either
-// observes a live run, or was started by a sweep for one that nobody observes.
+// A sender writes and delivers one outbox on a goroutine of its own. Either it observes a live
+// run, or a sweep has started it for a run that nobody observes, and then it is adopted.
 type sender struct {
 	hook      *Webhook
-	presence  *presence
+	id        outboxID
 	run       *freshet.Run // nil if the store no longer has it
 	marker    marker
 	adopted   bool
-	inherited string // the key of the marker that a sweep started it for
+	inherited string // the key of the marker that the sweep found
 
 	queue    queue
 	begun    chan struct{}
 	closed   chan struct{} // no more events will come
-	closeErr error         // set before that
+	closeErr error         // is set before closed is closed
 	reports  chan chan tally
-	hurry    chan struct{} // try now, whatever the schedule says
+	tryNow   chan struct{} // asks for an attempt now, whatever the schedule says
 	posting  context.Context
 	stop     context.CancelFunc
 	done     chan struct{}
 
-	delivered atomic.Int64
+	stopHeartbeat func()
+	delivered     atomic.Int64
 
 	// The rest belongs to the sender's goroutine.
 	past     []agui.Event // of a run that was taken over
@@ -39,19 +40,19 @@ type sender struct {
 	outbox   outbox
 	stream   stream
 	schedule schedule
-	stored   int       // the number of the first event that may not be posted yet
-	flushAt  time.Time // when the open batch leaves; zero if nothing has come since the last did
-	saveAt   time.Time // zero unless the store is behind
-	passes   chan pass // not nil while batches are being posted
+	stored   int             // the number of the first event that may not be posted yet
+	flushAt  time.Time       // when the open batch leaves; zero if nothing has come since the last did
+	saveAt   time.Time       // zero unless the store is behind
+	posted   chan postResult // not nil while batches are being posted
 }
 
 // Begin implements [freshet.Observation].
 func (s *sender) Begin() {
 	s.hook.mu.Lock()
 	defer s.hook.mu.Unlock()
-	previous := s.presence.writers[s.outbox.prefix]
-	if previous == nil || !s.adopted { // a sweep gives way
-		s.previous, s.presence.writers[s.outbox.prefix] = previous, s
+	previous := s.hook.writers[s.id]
+	if previous == nil || !s.adopted { // a sweep never replaces a sender
+		s.previous, s.hook.writers[s.id] = previous, s
 		close(s.begun)
 	}
 }
@@ -88,11 +89,12 @@ func (s *sender) work(ctx context.Context) {
 	var err error
 	switch {
 	case isDone(s.begun):
-		if err = s.open(ctx); err == nil {
+		err = s.open(ctx)
+		if err == nil {
 			err = s.deliver(ctx)
 		}
 		if err == nil || errors.Is(err, errPageGone) {
-			err = s.settle(ctx, err != nil)
+			err = s.finish(ctx, err != nil)
 		}
 		if err != nil {
 			err = errors.Join(err, s.release(ctx))
@@ -115,7 +117,7 @@ func (s *sender) warn(message string, args ...any) {
 func (s *sender) open(ctx context.Context) error {
 	if previous := s.previous; previous != nil {
 		select {
-		case <-previous.closed: // a thread is free a moment before its observer hears so
+		case <-previous.closed: // the next run can start just before the last one's observer is closed
 		case <-time.After(time.Second):
 		}
 		previous.stop()
@@ -136,18 +138,18 @@ func (s *sender) open(ctx context.Context) error {
 	case s.adopted:
 		return s.catchUpFromLog(ctx, true)
 	case s.past != nil:
-		if o.Cursor.Started != s.past[0].Timestamp && o.untidy {
+		if o.Cursor.Started != s.past[0].Timestamp && o.hasStrayNotes {
 			if err := s.catchUpFromLog(ctx, false); err != nil {
 				return err
 			}
 		}
-		if o.Cursor.Ended { // also by an owner that could not store the failure that it reported
+		if o.Cursor.Ended { // the last owner may have reported a failure that it could not store
 			o.Cursor = cursor{}
 		}
 		past := s.past
 		s.past = nil
 		return s.catchUp(ctx, past)
-	case o.untidy && !o.Cursor.Ended: // an earlier run with this id
+	case o.hasStrayNotes && !o.Cursor.Ended: // an earlier run with this id
 		return s.catchUpFromLog(ctx, false)
 	}
 	return nil
@@ -157,13 +159,14 @@ func (s *sender) open(ctx context.Context) error {
 // Unless all is set, it leaves out the latest, which the sender observes.
 func (s *sender) catchUpFromLog(ctx context.Context, all bool) error {
 	var replays [][]agui.Event
+	var err error
 	if s.run != nil {
-		if err := persist(ctx, func(ctx context.Context) (err error) {
-			replays, err = s.run.ReplaySince(ctx, time.UnixMilli(s.outbox.Cursor.Started))
-			return err
-		}); err != nil {
-			return err
-		}
+		replays, err = retryRead(ctx, func(ctx context.Context) ([][]agui.Event, error) {
+			return s.run.ReplaySince(ctx, time.UnixMilli(s.outbox.Cursor.Started))
+		})
+	}
+	if err != nil {
+		return err
 	}
 	if !all {
 		replays = replays[:max(len(replays)-1, 0)]
@@ -185,8 +188,13 @@ func hasEnded(replay []agui.Event) bool { return replay[len(replay)-1].IsFinal()
 // take moves the queue's events into the stream.
 func (s *sender) take() (overflowed bool) {
 	sealed := s.stream.sealed()
-	some, overflowed := s.queue.drain(s.stream.add)
-	if some && s.flushAt.IsZero() || s.stream.sealed() > sealed {
+	items, overflowed := s.queue.take()
+	var event agui.Event // one for all items, so that a token allocates nothing
+	for _, item := range items {
+		event = item.Whole()
+		s.stream.add(&event)
+	}
+	if len(items) > 0 && s.flushAt.IsZero() || s.stream.sealed() > sealed {
 		s.flushAt = time.Now().Add(s.hook.opts.BatchTimeout)
 		s.saveSoon()
 	}
@@ -194,8 +202,8 @@ func (s *sender) take() (overflowed bool) {
 	return overflowed
 }
 
-// saveSoon has the outbox stored even if no batch needs that. It allows time
-// for one that does, to share the write.
+// saveSoon makes sure that the outbox is stored even if no batch is ready. It waits long
+// enough for the next batch, so that the two can share a write.
 func (s *sender) saveSoon() {
 	if s.saveAt.IsZero() {
 		s.saveAt = time.Now().Add(2 * s.hook.opts.BatchTimeout)
@@ -208,16 +216,18 @@ func isDue(at time.Time) bool { return !at.IsZero() && !time.Now().Before(at) }
 // is empty or parked, or until the sender is stopped.
 func (s *sender) deliver(ctx context.Context) error {
 	defer func() {
-		if s.stop(); s.passes != nil {
-			<-s.passes
+		s.stop()
+		if s.posted != nil {
+			<-s.posted
 		}
 		s.outbox.Delivered = int(s.delivered.Load())
 	}()
-	o, closed, alarm := &s.outbox, s.closed, time.NewTimer(time.Hour)
-	defer alarm.Stop()
+	o, closed, timer := &s.outbox, s.closed, time.NewTimer(time.Hour)
+	defer timer.Stop()
 	for first := true; ; first = false {
 		closing := closed != nil && isDone(closed)
-		if overflowed := s.take(); closing && overflowed && s.closeErr == nil {
+		overflowed := s.take()
+		if closing && overflowed && s.closeErr == nil {
 			if err := s.catchUpFromLog(ctx, true); err != nil {
 				return err
 			}
@@ -230,55 +240,58 @@ func (s *sender) deliver(ctx context.Context) error {
 		if closing {
 			closed = nil
 		}
-		mayPost := s.passes == nil && !time.Now().Before(s.schedule.next)
-		if s.posting.Err() != nil || closed == nil && s.passes == nil && (o.pending() == 0 || o.Parked && !mayPost) {
+		mayPost := s.posted == nil && !time.Now().Before(s.schedule.next)
+		if s.posting.Err() != nil || closed == nil && s.posted == nil && (o.pending() == 0 || o.Parked && !mayPost) {
 			return nil
 		}
 
-		// Batches that must wait their turn anyway wait to share a write.
-		starved := mayPost && o.Delivered >= s.stored && s.stream.sealed() > s.stored
-		if first || flush || starved || isDue(s.saveAt) || sizeOf(o.Tail) > pageBytes {
+		// A full batch is stored at once only if it is the next to be posted. Others can
+		// share a later write.
+		isNext := mayPost && o.Delivered >= s.stored && s.stream.sealed() > s.stored
+		if first || flush || isNext || isDue(s.saveAt) || sizeOf(o.Tail) > pageBytes {
 			if err := o.commit(ctx, s.stream.open()); err != nil {
 				return err
 			}
 			s.stored, s.saveAt = s.stream.sealed(), time.Time{}
 		}
 		if mayPost && o.Delivered < s.stored {
-			s.startPass()
+			s.startPosting()
 		}
-		s.setAlarm(alarm)
+		s.planWakeUp(timer)
 
 		select {
 		case <-s.queue.wake:
 		case <-closed:
-		case <-alarm.C:
+		case <-timer.C:
 		case <-s.posting.Done():
-		case <-s.hurry:
+		case <-s.tryNow:
 			s.schedule.next = time.Time{}
 		case reply := <-s.reports:
 			s.take()
 			reply <- o.tally
-		case p := <-s.passes:
-			if s.passes = nil; p.err != nil && s.posting.Err() == nil {
-				return p.err
+		case result := <-s.posted:
+			s.posted = nil
+			if result.err != nil && s.posting.Err() == nil {
+				return result.err
 			}
-			s.conclude(p)
+			s.recordResult(result)
 		}
 	}
 }
 
-// setAlarm arranges to be woken for the next flush or attempt.
-func (s *sender) setAlarm(alarm *time.Timer) {
-	wait, room := time.Hour, 0
+// planWakeUp sets the timer for the next flush, save or attempt, and tells the queue how many
+// events the open batch is missing.
+func (s *sender) planWakeUp(timer *time.Timer) {
+	wait, missing := time.Hour, 0
 	if !s.flushAt.IsZero() {
-		wait, room = time.Until(s.flushAt), s.hook.opts.BatchSize-s.stream.count
+		wait, missing = time.Until(s.flushAt), s.hook.opts.BatchSize-s.stream.count
 	}
 	if !s.saveAt.IsZero() {
 		wait = min(wait, time.Until(s.saveAt))
 	}
-	if s.passes == nil && s.outbox.Delivered < s.stream.sealed() {
+	if s.posted == nil && s.outbox.Delivered < s.stream.sealed() {
 		wait = min(wait, time.Until(s.schedule.next))
 	}
-	alarm.Reset(wait)
-	s.queue.wakeAfter(room)
+	timer.Reset(wait)
+	s.queue.wakeAfter(missing)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/freshet-run/freshet/agui"
 )
 
-// batchBytes closes a batch early, to stay within what common servers take by
-// default. It does not split an event.
+// batchBytes is the size at which a batch is closed early, so that common servers accept it
+// with their default limits. An event is never split.
 const batchBytes = 32 << 10
 
 // A stream chooses and shapes a run's events, numbers them, and cuts them into
@@ -19,8 +19,8 @@ type stream struct {
 
 	held map[pieceID]*heldPiece // at level minimal
 
-	// The open batch: count events, all encoded but a last one that is a delta
-	// and may still grow.
+	// The open batch has count events. They are in encoded, except for a last one that is a
+	// delta and may still grow: that is delta, with its text in text.
 	count   int
 	encoded []byte
 	delta   agui.Event
@@ -62,7 +62,7 @@ func (o *Options) wants(e *agui.Event) bool {
 
 // add takes the run's next event.
 func (s *stream) add(e *agui.Event) {
-	// The list must name just the calls that a client saw and has no result for.
+	// AG-UI requires the list to name exactly the calls that the receiver saw without a result.
 	if e.Type == agui.RunFinished && e.Outcome != nil && (s.Cursor.LostCalls || !slices.Contains(s.opts.Events, Tools)) {
 		e = new(*e)
 		e.Outcome = new(*e.Outcome)
@@ -95,7 +95,8 @@ func (s *stream) hold(e *agui.Event) bool {
 	default:
 		delete(s.held, id)
 		s.sendAll(held.starts)
-		if held.delta.Delta = held.text.String(); held.delta.Delta != "" {
+		held.delta.Delta = held.text.String()
+		if held.delta.Delta != "" {
 			s.send(&held.delta)
 		}
 	}

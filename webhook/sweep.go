@@ -12,31 +12,31 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/freshet-run/freshet"
-	"github.com/freshet-run/freshet/internal/lapse"
+	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/thread"
 )
 
-// maxAdopted is how many outboxes that nobody observes one webhook works on.
+// maxAdopted is how many outboxes a webhook delivers at once on behalf of sweeps.
 const maxAdopted = 256
 
-// A route is an agent's webhook, and the store of its outboxes.
-type route struct {
+// An agentHook is an agent's webhook together with the store of its outboxes.
+type agentHook struct {
 	*Webhook
 	agent   string
 	store   thread.Store
 	threads *freshet.Threads
 }
 
-// eachRoute calls do for all agents with a webhook at once, so that none waits
-// for another.
-func eachRoute(rt *freshet.Runtime, do func(route) error) error {
+// eachHook calls do for each agent that has a webhook. The calls are concurrent, so that
+// a slow store or receiver holds up no other.
+func eachHook(rt *freshet.Runtime, do func(agentHook) error) error {
 	agents := rt.Agents()
 	errs := make([]error, len(agents))
 	var group sync.WaitGroup
 	for i, agent := range agents {
 		if hook := Of(agent); hook != nil {
 			threads := rt.Threads(agent.Store)
-			group.Go(func() { errs[i] = do(route{hook, agent.Name, threads.Store(), threads}) })
+			group.Go(func() { errs[i] = do(agentHook{hook, agent.Name, threads.Store(), threads}) })
 		}
 	}
 	group.Wait()
@@ -46,13 +46,13 @@ func eachRoute(rt *freshet.Runtime, do func(route) error) error {
 // Maintain calls [Sweep] about once a second until ctx ends, and logs what goes
 // wrong. Run it beside the runtime's own Maintain.
 func Maintain(ctx context.Context, rt *freshet.Runtime) {
-	_ = eachRoute(rt, func(r route) error { // it returns none
+	_ = eachHook(rt, func(h agentHook) error { // errors are logged instead
 		for ctx.Err() == nil {
-			if err := r.sweep(ctx); err != nil && ctx.Err() == nil {
-				r.opts.Logger.Warn("sweeping webhooks failed", "agent", r.agent, "error", err)
+			if err := h.sweep(ctx); err != nil && ctx.Err() == nil {
+				h.opts.Logger.Warn("sweeping webhooks failed", "agent", h.agent, "error", err)
 			}
-			// Replicas that swept in step would fence each other every time.
-			interval := min(time.Second, r.opts.HeartbeatTimeout/5)
+			// The jitter keeps replicas from claiming the same outboxes at the same moment.
+			interval := h.process.SweepInterval()
 			select {
 			case <-time.After(interval - rand.N(interval/4+1)):
 			case <-ctx.Done():
@@ -66,53 +66,57 @@ func Maintain(ctx context.Context, rt *freshet.Runtime) {
 // released them, and the parked ones that are due. It starts their delivery and
 // does not wait for it. Any number of processes may sweep one store.
 func Sweep(ctx context.Context, rt *freshet.Runtime) error {
-	return eachRoute(rt, func(r route) error { return r.sweep(ctx) })
+	return eachHook(rt, func(h agentHook) error { return h.sweep(ctx) })
 }
 
 // Close calls [Webhook.Close] for all of the runtime's agents at once.
 func Close(ctx context.Context, rt *freshet.Runtime) error {
-	return eachRoute(rt, func(r route) error { return r.Close(ctx) })
+	return eachHook(rt, func(h agentHook) error { return h.Close(ctx) })
 }
 
-func (r route) sweep(ctx context.Context) error {
-	free, _, err := r.survey(ctx, false)
+func (h agentHook) sweep(ctx context.Context) error {
+	free, _, err := h.readMarkers(ctx, false)
 	if err != nil {
 		return err
 	}
 	// While the receiver is down, one parked outbox is enough to see it return.
-	if i := slices.IndexFunc(free, marker.isParked); i >= 0 && r.gate.isShut() {
+	if i := slices.IndexFunc(free, marker.isParked); i >= 0 && h.throttle.isLimiting() {
 		free = append(free[:i+1], slices.DeleteFunc(free[i+1:], marker.isParked)...)
 	}
 	var group errgroup.Group
 	group.SetLimit(32) // so that claims share commits
 	for _, m := range free {
-		if !r.hasRoom() {
+		if !h.canAdopt() {
 			break
 		}
 		group.Go(func() error {
-			_, err := r.adopt(ctx, m, false)
+			_, err := h.adopt(ctx, m, false)
 			return err
 		})
 	}
 	return group.Wait()
 }
 
-func (w *Webhook) hasRoom() bool {
+func (w *Webhook) canAdopt() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.adopted < maxAdopted && !w.closed
 }
 
-// survey returns one marker for each outbox, sorted by whether a living sender
-// holds it. Unless all is set, it stops at those that are not due, or at more
-// than a sweep can use.
-func (r route) survey(ctx context.Context, all bool) (free, held []marker, err error) {
-	beating, err := lapse.Sweep(ctx, r.store, heartbeatPrefix)
+// readMarkers returns one marker for each outbox: in held if a living sender has the outbox, and
+// otherwise in free. Unless all is set, it leaves out those that are not due, and stops once
+// it has more than one sweep can use.
+func (h agentHook) readMarkers(ctx context.Context, all bool) (free, held []marker, err error) {
+	alive, err := h.process.Alive(ctx, h.store)
 	if err != nil {
 		return nil, nil, err
 	}
 	isHeld, now := map[origin]bool{}, time.Now()
-	for m, err := range readMarkers(ctx, r.store, r.agent) {
+	for note, err := range thread.AllNotes(ctx, h.store, markersOf(h.agent), 100) {
+		m := marker{key: note.Key}
+		if err == nil {
+			err = jsonx.Unmarshal(note.Value, &m)
+		}
 		if err != nil {
 			return nil, nil, err
 		}
@@ -121,7 +125,7 @@ func (r route) survey(ctx context.Context, all bool) (free, held []marker, err e
 		}
 		switch was, seen := isHeld[m.origin]; {
 		case was:
-		case m.Until.After(now) || beating[heartbeatPrefix+m.Owner] && !r.hasDropped(m):
+		case m.Until.After(now) || alive[m.Owner] && !h.hasDropped(m):
 			held, isHeld[m.origin] = append(held, m), true
 		case !seen:
 			free, isHeld[m.origin] = append(free, m), false
@@ -130,28 +134,27 @@ func (r route) survey(ctx context.Context, all bool) (free, held []marker, err e
 	return slices.DeleteFunc(free, func(m marker) bool { return isHeld[m.origin] }), held, nil
 }
 
-// hasDropped reports whether a marker's sender was one of this webhook's that
-// could not release it, which the heartbeat of the others would hide.
-func (r route) hasDropped(m marker) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	p := r.presences[r.store]
-	return p != nil && p.id == m.Owner && p.senders[m.key[len(m.key)-epochLength:]] == nil
+// hasDropped reports whether a marker was left by a sender of this webhook that failed to
+// release it. The webhook's heartbeat says nothing about such a marker.
+func (h agentHook) hasDropped(m marker) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return m.Owner == h.process.ID && h.senders[m.key[len(m.key)-epochLength:]] == nil
 }
 
-// adopt starts a sender for a marker's outbox. It returns nil if the outbox has
-// one here or, unless forced, if its run is open: that run's next owner will
-// see to it.
-func (r route) adopt(ctx context.Context, m marker, force bool) (*sender, error) {
-	if r.writerOf(r.store, m.origin) != nil {
+// adopt starts a sender for a marker's outbox. It returns nil if this process already has one.
+// Unless force is set, it also returns nil if the run is open, because the run's next owner
+// will deliver it.
+func (h agentHook) adopt(ctx context.Context, m marker, force bool) (*sender, error) {
+	if h.writerOf(h.store, m.origin) != nil {
 		return nil, nil
 	}
-	heads, _, err := readHeads(ctx, r.store, m.outbox())
+	heads, _, err := readHeads(ctx, h.store, m.outbox())
 	if err != nil {
 		return nil, err
 	}
 	epoch := newEpoch(epochOf(slices.Max(append(heads, ""))))
-	run, err := r.threads.Run(ctx, m.ThreadID, m.RunID)
+	run, err := h.threads.Run(ctx, m.ThreadID, m.RunID)
 	if err != nil && !errors.Is(err, freshet.ErrNotFound) {
 		return nil, err
 	}
@@ -161,14 +164,15 @@ func (r route) adopt(ctx context.Context, m marker, force bool) (*sender, error)
 		}
 	}
 
-	s := r.newSender(r.store, marker{origin: m.origin, Observed: m.Observed, ParkedSince: m.ParkedSince, Pending: m.Pending}, epoch)
+	s := h.newSender(h.store, marker{origin: m.origin, Observed: m.Observed, ParkedSince: m.ParkedSince, Pending: m.Pending}, epoch)
 	s.run, s.adopted, s.inherited, s.outbox.obsolete = run, true, m.key, []string{m.key}
 	if !force {
-		if s.schedule.parkedSince = m.ParkedSince; s.schedule.expired() {
-			s.schedule.next = time.Now().Add(parkedFor) // only to see if its thread is still there
-		}
+		s.schedule.parkedSince = m.ParkedSince
 	}
-	if err := r.launch(ctx, s); err != nil {
+	if s.schedule.expired() { // it posts nothing, and only checks that the thread still exists
+		s.schedule.next = time.Now().Add(parkedFor)
+	}
+	if err := h.launch(ctx, s); err != nil {
 		return nil, err
 	}
 	s.Begin()
@@ -183,21 +187,22 @@ func (r route) adopt(ctx context.Context, m marker, force bool) (*sender, error)
 func Redeliver(ctx context.Context, rt *freshet.Runtime) ([]*freshet.Streaming, error) {
 	var mu sync.Mutex
 	var reports []*freshet.Streaming
-	err := eachRoute(rt, func(r route) error {
-		free, held, err := r.survey(ctx, true)
+	err := eachHook(rt, func(h agentHook) error {
+		free, held, err := h.readMarkers(ctx, true)
 		if err != nil {
 			return err
 		}
-		r.gate.reset()
+		h.throttle.reset()
 		var group errgroup.Group
 		group.SetLimit(maxAdopted)
 		for i, m := range slices.Concat(free, held) {
 			group.Go(func() error {
-				report, err := r.redeliver(ctx, m, i < len(free))
-				if mu.Lock(); report != nil {
+				report, err := h.redeliver(ctx, m, i < len(free))
+				mu.Lock()
+				defer mu.Unlock()
+				if report != nil {
 					reports = append(reports, report)
 				}
-				mu.Unlock()
 				return err
 			})
 		}
@@ -209,11 +214,11 @@ func Redeliver(ctx context.Context, rt *freshet.Runtime) ([]*freshet.Streaming, 
 	return reports, err
 }
 
-func (r route) redeliver(ctx context.Context, m marker, free bool) (*freshet.Streaming, error) {
-	if s := r.writerOf(r.store, m.origin); s != nil {
-		signal(s.hurry)
+func (h agentHook) redeliver(ctx context.Context, m marker, free bool) (*freshet.Streaming, error) {
+	if s := h.writerOf(h.store, m.origin); s != nil {
+		signal(s.tryNow)
 	} else if free {
-		s, err := r.adopt(ctx, m, true)
+		s, err := h.adopt(ctx, m, true)
 		if s == nil {
 			return nil, err
 		}
@@ -226,14 +231,14 @@ func (r route) redeliver(ctx context.Context, m marker, free bool) (*freshet.Str
 			return nil, nil
 		}
 	}
-	return r.report(ctx, r.store, m.origin), nil
+	return h.report(ctx, h.store, m.origin), nil
 }
 
 // A Backlog counts what a store holds that is not delivered.
 type Backlog struct {
-	// Runs counts those that are going on, too.
+	// Runs counts the runs with undelivered events, and those that are still going on.
 	Runs int `json:"runs"`
-	// ParkedRuns are those whose retries have run out, and ParkedEvents theirs.
+	// ParkedRuns counts those whose retries have run out, and ParkedEvents their events.
 	ParkedRuns   int `json:"parkedRuns"`
 	ParkedEvents int `json:"parkedEvents"`
 }
@@ -243,8 +248,8 @@ type Backlog struct {
 func Backlogs(ctx context.Context, rt *freshet.Runtime) (map[string]Backlog, error) {
 	var mu sync.Mutex
 	backlogs := map[string]Backlog{}
-	err := eachRoute(rt, func(r route) error {
-		free, held, err := r.survey(ctx, true)
+	err := eachHook(rt, func(h agentHook) error {
+		free, held, err := h.readMarkers(ctx, true)
 		if err != nil {
 			return err
 		}
@@ -257,7 +262,7 @@ func Backlogs(ctx context.Context, rt *freshet.Runtime) (map[string]Backlog, err
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		backlogs[r.agent] = backlog
+		backlogs[h.agent] = backlog
 		return nil
 	})
 	return backlogs, err

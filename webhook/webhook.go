@@ -7,7 +7,7 @@
 //
 // A run never waits for its webhook. Each batch is kept in the thread's store
 // before it is posted, so delivery outlasts a dead receiver and a crash. A
-// long-lived program calls [Maintain], which takes up what others have left.
+// long-lived program calls [Maintain], which resumes unfinished deliveries.
 package webhook
 
 import (
@@ -19,9 +19,12 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/lease"
+	"github.com/freshet-run/freshet/internal/storekey"
 	"github.com/freshet-run/freshet/thread"
 )
 
@@ -39,32 +42,40 @@ var errClosed = errors.New("the webhook is closed")
 type Webhook struct {
 	opts      Options
 	receiver  *receiver
-	gate      gate
-	forgotten *lru.Cache[string, tally] // by outbox
+	throttle  throttle
+	process   *lease.Process            // keeps a heartbeat in each store that has a sender
+	forgotten *lru.Cache[string, tally] // by outbox prefix
 
 	// Closing ends posting first, and storing a little later.
 	posting, storing         context.Context
 	stopPosting, stopStoring context.CancelFunc
 	work                     sync.WaitGroup
 
-	mu        sync.Mutex
-	presences map[thread.Store]*presence
-	adopted   int // senders that sweeps have started
-	closed    bool
+	mu      sync.Mutex
+	senders map[string]*sender   // by epoch
+	writers map[outboxID]*sender // the latest sender that has begun on each outbox
+	adopted int                  // how many of the senders were started by sweeps
+	closed  bool
+}
+
+// An outboxID identifies an outbox among those of all stores.
+type outboxID struct {
+	store  storekey.Key
+	prefix string
 }
 
 // New returns a webhook, or a [*freshet.SettingError]. It opens nothing, and
 // needs no clean-up while it has nothing to deliver. opts may be nil.
 func New(url string, opts *Options) (*Webhook, error) {
-	w := &Webhook{opts: cmp.Or(opts, &Options{}).withDefaults(), presences: map[thread.Store]*presence{}}
-	var err error
-	if w.receiver, err = newReceiver(url, &w.opts); err != nil {
+	w := &Webhook{opts: cmp.Or(opts, &Options{}).withDefaults(), senders: map[string]*sender{}, writers: map[outboxID]*sender{}}
+	receiver, err := newReceiver(url, &w.opts)
+	if err := cmp.Or(err, w.opts.check()); err != nil {
 		return nil, err
 	}
-	if err := w.opts.check(); err != nil {
-		return nil, err
-	}
-	w.gate.slots, w.gate.probeInterval = make(chan struct{}, maxRequests), w.opts.RetryDelay/2
+	w.receiver = receiver
+	w.throttle = throttle{requests: semaphore.NewWeighted(maxRequests), probeInterval: w.opts.RetryDelay / 2}
+	w.process = lease.NewProcess(w.opts.HeartbeatTimeout, w.opts.Logger)
+	w.process.HeartbeatPrefix = heartbeatPrefix
 	w.forgotten, _ = lru.New[string, tally](maxForgotten) // it fails only for a size below 1
 	w.storing, w.stopStoring = context.WithCancel(context.Background())
 	w.posting, w.stopPosting = context.WithCancel(w.storing)
@@ -87,10 +98,10 @@ func originOf(run *freshet.Run) origin {
 
 func (w *Webhook) newSender(store thread.Store, m marker, epoch string) *sender {
 	s := &sender{
-		hook: w, marker: m, outbox: outbox{store: store, prefix: m.outbox(), epoch: epoch},
-		queue: queue{joins: w.opts.Level != Verbose, wake: make(chan struct{}, 1)},
+		hook: w, id: outboxID{storekey.Of(store), m.outbox()}, marker: m, outbox: outbox{store: store, prefix: m.outbox(), epoch: epoch},
+		queue: queue{joinsDeltas: w.opts.Level != Verbose, wake: make(chan struct{}, 1)},
 		begun: make(chan struct{}), closed: make(chan struct{}), done: make(chan struct{}),
-		reports: make(chan chan tally), hurry: make(chan struct{}, 1),
+		reports: make(chan chan tally), tryNow: make(chan struct{}, 1),
 	}
 	s.stream = stream{opts: &w.opts, head: &s.outbox.head, held: map[pieceID]*heldPiece{}}
 	return s
@@ -98,22 +109,22 @@ func (w *Webhook) newSender(store thread.Store, m marker, epoch string) *sender 
 
 // launch stores a sender's marker and starts its goroutine.
 func (w *Webhook) launch(ctx context.Context, s *sender) error {
-	if err := w.enter(s); err != nil {
+	if err := w.register(s); err != nil {
 		return err
 	}
-	s.marker.Owner, s.marker.Until = s.presence.id, time.Now().Add(w.opts.HeartbeatTimeout)
+	s.marker.Owner, s.marker.Until = w.process.ID, time.Now().Add(w.opts.HeartbeatTimeout)
 	if err := s.mark(ctx, &s.marker); err != nil {
-		w.leave(s)
+		w.unregister(s)
 		return fmt.Errorf("%w: %w", thread.ErrStore, err)
 	}
 	go func() {
-		defer w.leave(s)
+		defer w.unregister(s)
 		s.work(w.storing)
 	}()
 	return nil
 }
 
-func (w *Webhook) enter(s *sender) error {
+func (w *Webhook) register(s *sender) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
@@ -121,27 +132,24 @@ func (w *Webhook) enter(s *sender) error {
 	}
 	w.work.Add(1)
 	s.posting, s.stop = context.WithCancel(w.posting)
-	s.presence = w.presenceOnLocked(s.outbox.store)
-	s.presence.senders[s.outbox.epoch] = s
+	s.stopHeartbeat = w.process.Hold(s.outbox.store)
+	w.senders[s.outbox.epoch] = s
 	if s.adopted {
 		w.adopted++
 	}
 	return nil
 }
 
-func (w *Webhook) leave(s *sender) {
+func (w *Webhook) unregister(s *sender) {
 	s.stop()
+	s.stopHeartbeat()
 	s.queue.abandon()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	p := s.presence
-	if p.writers[s.outbox.prefix] == s {
-		delete(p.writers, s.outbox.prefix)
+	if w.writers[s.id] == s {
+		delete(w.writers, s.id)
 	}
-	if delete(p.senders, s.outbox.epoch); len(p.senders) == 0 {
-		delete(w.presences, s.outbox.store)
-		close(p.gone)
-	}
+	delete(w.senders, s.outbox.epoch)
 	if s.adopted {
 		w.adopted--
 	}
@@ -151,17 +159,14 @@ func (w *Webhook) leave(s *sender) {
 
 // writerOf returns the sender that writes an outbox in this process, or nil.
 func (w *Webhook) writerOf(store thread.Store, of origin) *sender {
-	outbox := of.outbox()
+	id := outboxID{storekey.Of(store), of.outbox()}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if p := w.presences[store]; p != nil {
-		return p.writers[outbox]
-	}
-	return nil
+	return w.writers[id]
 }
 
-// Wait returns how far a run's delivery has got once this process has no more
-// to do for it, because it is delivered or parked, or once ctx ends.
+// Wait waits until a run's events are delivered or parked, or until ctx ends. It returns how
+// far their delivery has got.
 func (w *Webhook) Wait(ctx context.Context, run *freshet.Run) *freshet.Streaming {
 	if s := w.writerOf(run.Store(), originOf(run)); s != nil {
 		select {
@@ -172,10 +177,10 @@ func (w *Webhook) Wait(ctx context.Context, run *freshet.Run) *freshet.Streaming
 	return w.Report(context.WithoutCancel(ctx), run)
 }
 
-// Close waits until all that is under way is delivered or parked. If ctx ends
-// first, it stores the rest for a sweep to take up at once, which takes at most
-// three seconds more, and returns ctx's error. Call it after the runtime's
-// Shutdown and before closing the store: afterwards the agent starts no run.
+// Close waits until all deliveries are done or parked. If ctx ends first, it leaves the rest
+// in the store for the next sweep, which takes at most three seconds more, and returns ctx's
+// error. Call it after the runtime's Shutdown and before closing the store. Afterwards the
+// agent starts no run.
 func (w *Webhook) Close(ctx context.Context) error {
 	w.mu.Lock()
 	w.closed = true
@@ -184,6 +189,7 @@ func (w *Webhook) Close(ctx context.Context) error {
 	idle := make(chan struct{})
 	go func() {
 		w.work.Wait()
+		w.process.Wait()
 		close(idle)
 	}()
 	select {
@@ -193,6 +199,10 @@ func (w *Webhook) Close(ctx context.Context) error {
 	}
 	w.stopPosting()
 	defer time.AfterFunc(releaseTime, w.stopStoring).Stop()
-	<-idle
+	w.work.Wait()
+	select {
+	case <-idle:
+	case <-w.storing.Done(): // a heartbeat that could not be deleted expires
+	}
 	return ctx.Err()
 }

@@ -25,6 +25,9 @@ type Process struct {
 	ID string
 	// Timeout is how long a process may be silent before others take over its work.
 	Timeout time.Duration
+	// HeartbeatPrefix begins the key of the heartbeat. A process sees only the heartbeats
+	// that have its own prefix. It may be changed before the first use.
+	HeartbeatPrefix string
 
 	logger     *slog.Logger
 	heartbeats sync.WaitGroup
@@ -45,7 +48,7 @@ type holdings struct {
 
 // NewProcess returns a process with a new id.
 func NewProcess(timeout time.Duration, logger *slog.Logger) *Process {
-	return &Process{ID: rand.Text(), Timeout: timeout, logger: logger, stores: map[storekey.Key]*holdings{}, outages: map[storekey.Key]int{}}
+	return &Process{ID: rand.Text(), Timeout: timeout, HeartbeatPrefix: heartbeatPrefix, logger: logger, stores: map[storekey.Key]*holdings{}, outages: map[storekey.Key]int{}}
 }
 
 // PollInterval is how often the store is asked what other processes have done.
@@ -101,7 +104,7 @@ func (p *Process) release(h *holdings) {
 func (p *Process) Wait() { p.heartbeats.Wait() }
 
 func (p *Process) beat(h *holdings) {
-	key, written := heartbeatPrefix+p.ID, false
+	key, written := p.HeartbeatPrefix+p.ID, false
 	p.repeat(h, p.Timeout/5, func(ctx context.Context) {
 		written = true
 		if err := putNote(ctx, h.store, key, p.Timeout); err != nil {
@@ -133,7 +136,7 @@ func (p *Process) repeat(h *holdings, interval time.Duration, task func(context.
 // the heartbeats that have expired.
 func (p *Process) Alive(ctx context.Context, store thread.Store) (map[string]bool, error) {
 	began := time.Now()
-	alive, err := sweepNotes(ctx, store, heartbeatPrefix)
+	alive, err := sweepNotes(ctx, store, p.HeartbeatPrefix)
 	if err != nil && ctx.Err() == nil || time.Since(began) > p.Timeout/2 {
 		key := storekey.Of(store)
 		p.countOutage(key, 1)
@@ -161,7 +164,7 @@ func (p *Process) OwnedElsewhere(ctx context.Context, store thread.Store, run *j
 	if run.Lease.Until > time.Now().UnixMilli() {
 		return true, nil
 	}
-	beats, _, err := readNotes(ctx, store, heartbeatPrefix+owner)
+	beats, _, err := readNotes(ctx, store, p.HeartbeatPrefix+owner)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return len(beats) > 0 || p.outages[storekey.Of(store)] > 0, err

@@ -13,15 +13,17 @@ import (
 // stored, in case the process that wrote it is only paused.
 const startGrace = 6
 
-// settle leaves the outbox as a final tally, or for a sweep, or not at all.
-// broken says that part of it was erased with its thread.
-func (s *sender) settle(ctx context.Context, broken bool) error {
+// finish stores the outbox for the last time. A delivered one becomes a tally, an undelivered
+// one is left for a sweep, and one whose thread is gone is erased. broken says that a part of
+// it has been erased with its thread.
+func (s *sender) finish(ctx context.Context, broken bool) error {
 	o, held := &s.outbox, s.marker.key
 	s.stream.seal()
 	giveUpAt := s.marker.Observed.Add(startGrace * s.hook.opts.HeartbeatTimeout)
 	neverStarted := s.run == nil && o.Cursor.Started == 0
 
-	if o.Marker = ""; !o.finished() {
+	o.Marker = ""
+	if !o.finished() {
 		due := s.schedule.next
 		if neverStarted {
 			due = giveUpAt
@@ -35,12 +37,8 @@ func (s *sender) settle(ctx context.Context, broken bool) error {
 		return err
 	}
 
-	// This look follows the last write, so that no deletion can slip between.
-	var last []thread.Entry
-	err := persist(ctx, func(ctx context.Context) (err error) {
-		last, err = o.store.Read(ctx, s.marker.ThreadID, 0, 1)
-		return err
-	})
+	// The thread is read after the last write, so a deletion cannot miss that write unnoticed.
+	last, err := retryRead(ctx, func(ctx context.Context) ([]thread.Entry, error) { return o.store.Read(ctx, s.marker.ThreadID, 0, 1) })
 	forgotten, deleted := len(last) == 0, len(last) > 0 && len(last[0].Data) == 0
 	switch {
 	case err != nil:
@@ -50,7 +48,7 @@ func (s *sender) settle(ctx context.Context, broken bool) error {
 		err = s.forgetTallies(ctx)
 	case !o.finished():
 		return nil
-	case o.untidy:
+	case o.hasStrayNotes:
 		err = o.erase(ctx, o.headKey())
 	}
 	if err != nil {
@@ -66,7 +64,7 @@ func (s *sender) park(ctx context.Context, due time.Time) error {
 	if now := time.Now(); due.Before(now) {
 		m.Due = now
 	}
-	err := persist(ctx, func(ctx context.Context) error { return s.mark(ctx, &m) })
+	err := retry(ctx, func(ctx context.Context) error { return s.mark(ctx, &m) })
 	if err == nil {
 		s.marker = m
 	}
@@ -82,7 +80,7 @@ func (s *sender) release(ctx context.Context) error {
 	if err := s.park(ctx, time.Now()); err != nil {
 		return err
 	}
-	// Or each sweep that loses a race would leave one marker more.
+	// The inherited marker goes too, or each sweep that loses a race would add a marker.
 	return remove(ctx, s.outbox.store, held.key, s.inherited)
 }
 
