@@ -27,7 +27,7 @@ type Reply struct {
 	Reasoning string
 	Text      string
 	Calls     []llm.ToolCall // an empty ID is filled in
-	// Finish is the natural one if empty.
+	// Finish defaults to FinishToolCalls if there are calls, and otherwise to FinishStop.
 	Finish llm.Finish
 	// Err fails the turn once the rest has been streamed. Use an
 	// [*llm.Error] for a failure that is retried.
@@ -69,8 +69,8 @@ func NewModel(replies ...Reply) *Model {
 	}}
 }
 
-// NewModelFunc returns a model that asks reply, perhaps from several
-// goroutines at once. It keeps no requests, so it can serve for ever.
+// NewModelFunc returns a model that calls reply for each turn, perhaps from several
+// goroutines at once. It keeps no requests, so its memory does not grow.
 func NewModelFunc(reply func(req *llm.Request) Reply) *Model {
 	return &Model{script: func(_ int, req *llm.Request) Reply { return reply(req) }}
 }
@@ -91,7 +91,8 @@ func (m *Model) Info() llm.Info {
 func (m *Model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.Delta)) (llm.Response, error) {
 	m.mu.Lock()
 	n := m.calls
-	if m.calls++; m.record {
+	m.calls++
+	if m.record {
 		m.requests = append(m.requests, *req)
 	}
 	m.mu.Unlock()

@@ -62,8 +62,8 @@ type Part struct {
 	Text  string    `json:"text,omitzero"` // of a text or reasoning part
 	Media *Media    `json:"media,omitzero"`
 	Call  *ToolCall `json:"call,omitzero"`
-	// ProviderID is the id that the provider gave a call, if the thread knows the
-	// call by another because that one was not unique.
+	// ProviderID is the id that the provider gave a call. It is set only if that id
+	// was not unique, so that the thread gave the call another.
 	ProviderID string `json:"providerId,omitzero"`
 
 	// Opaque is what the provider wants back with this part: signatures,
@@ -94,7 +94,8 @@ type ToolCall struct {
 // object. Anything else that is not an object gives an empty object and false.
 func (c ToolCall) Object() (args jsontext.Value, ok bool) {
 	text := strings.TrimSpace(c.Arguments)
-	if args = jsontext.Value(text); args.Kind() == '{' && args.IsValid(jsonx.Lenient) {
+	args = jsontext.Value(text)
+	if args.Kind() == '{' && args.IsValid(jsonx.Lenient) {
 		return args, true
 	}
 	return jsontext.Value("{}"), text == "" || text == "null"

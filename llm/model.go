@@ -36,7 +36,7 @@ type Info struct {
 	// Local says that the server is the user's own. Such a server may cut a long
 	// request to its window without saying so.
 	Local bool
-	// Schemas says when the model can be held to [Request.OutputSchema].
+	// Schemas says when the model can be made to follow [Request.OutputSchema].
 	Schemas SchemaSupport
 }
 

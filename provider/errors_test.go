@@ -102,7 +102,8 @@ func TestErrorsAreClassified(t *testing.T) {
 			}), hello())
 			got, want := *failure(t, err), tc.want
 			mustContain(t, got.Message, "gateway/"+target.Model+": ", tc.says, "!"+mock.Key)
-			if want.Message = got.Message; tc.status != http.StatusOK {
+			want.Message = got.Message
+			if tc.status != http.StatusOK {
 				want.Status = tc.status
 			}
 			if got != want || requests != 1 {

@@ -81,8 +81,8 @@ func TestEndpointsAndKeys(t *testing.T) {
 				if !errors.Is(err, unusable) || got != "" {
 					t.Errorf("Stream gave %v and sent %q", err, got)
 				}
-			} else if got = model.Info().Provider + " " + got; got != tc.want {
-				t.Errorf("got  %s\nwant %s", got, tc.want)
+			} else if sent := model.Info().Provider + " " + got; sent != tc.want {
+				t.Errorf("got  %s\nwant %s", sent, tc.want)
 			}
 		})
 	}

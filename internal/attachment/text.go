@@ -22,7 +22,7 @@ const headBytes = 1024
 var (
 	textType  = regexp.MustCompile(`(?i)^text/|^[^;]*(?:json|xml|yaml|toml|javascript|sql)\s*(?:;|$)`)
 	mediaType = regexp.MustCompile(`(?i)^(?:image/|audio/|video/|application/pdf)`)
-	// imageType matches the images that providers read, which no system takes text for.
+	// imageType matches the image types that providers read. No system gives them to a text file.
 	imageType = regexp.MustCompile(`(?i)^image/(?:png|jpe?g|gif|webp|\*)`)
 	// closingTag matches whatever a model could take for the end of a document.
 	closingTag = regexp.MustCompile(`<(\s*/\s*(?i:document)(?:[\s/>]|$))`)
@@ -84,7 +84,7 @@ func read(media *llm.Media) (content []byte, isText bool, err error) {
 	return content, true, err
 }
 
-// beginsAsText goes by a file's first bytes, because labels are often wrong:
+// beginsAsText reports whether a file's first bytes are text. Labels are often wrong:
 // Windows calls a CSV file application/vnd.ms-excel, and TypeScript video/mp2t.
 func beginsAsText(media llm.Media) bool {
 	head := media.Data[:min(len(media.Data), headBytes)]
@@ -105,8 +105,8 @@ func isCalledText(media llm.Media) bool {
 	return textType.MatchString(media.MIMEType) || strings.HasPrefix(mime.TypeByExtension(path.Ext(media.Name)), "text/")
 }
 
-// isPDF is needed because a PDF can be all ASCII. Readers allow other bytes
-// before its signature.
+// isPDF recognises a PDF, which could pass for text as it can be all ASCII. PDF
+// readers allow other bytes before the signature.
 func isPDF(head []byte, mimeType string) bool {
 	at := bytes.Index(head, []byte("%PDF-"))
 	return at == 0 || at > 0 && strings.EqualFold(mimeType, "application/pdf")

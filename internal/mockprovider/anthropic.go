@@ -26,7 +26,7 @@ func anthropicFailure(status int, code, message string) object {
 	return object{"type": "error", "error": object{"type": cmp.Or(code, kind), "message": message}}
 }
 
-// binding stands for all that a thinking block is tied to.
+// binding returns a hash of the conversation that a thinking block is valid after.
 func (r Request) binding() string {
 	return sign(r.System, strings.Join(slices.Sorted(maps.Keys(r.ToolSchemas)), " "), r.Transcript())
 }

@@ -92,7 +92,8 @@ func (c *check) chatMessage(from object) Message {
 			}
 			continue
 		}
-		if m.Text += part.text("text"); part.text("type") != "text" {
+		m.Text += part.text("text")
+		if part.text("type") != "text" {
 			c.require(m.Role == llm.User && part.has(part.text("type")), "invalid content part %q", part.text("type"))
 			c.require(part.text("type") == "image_url" || c.vendor != "groq" && c.vendor != "deepseek", "unknown variant %q", part.text("type"))
 			m.Media = append(m.Media, part.text("type"))

@@ -56,13 +56,14 @@ func readGemini(c *check, body object) {
 		c.require(!c.forced(), "Forced function calling (ANY mode) with a response mime type: 'application/json' is unsupported")
 	}
 
-	var unsigned bool // a call since the user last spoke
+	var unsigned bool // a call since the last user message lacks a signature
 	for _, content := range body.list("contents") {
 		before := c.Last()
 		m, results, signed := c.geminiContent(content, before.Calls)
 		c.require(len(results) == len(before.Calls), "the number of function response parts must equal the number of function call parts")
 		c.require(len(m.Calls) == 0 || before.Role != llm.Assistant, "a function call turn must follow a user turn or a function response turn")
-		if c.Messages = append(c.Messages, results...); len(results) == 0 || m.Text != "" || m.Media != nil {
+		c.Messages = append(c.Messages, results...)
+		if len(results) == 0 || m.Text != "" || m.Media != nil {
 			c.Messages = append(c.Messages, m)
 			unsigned = m.Role == llm.Assistant && (unsigned || !signed)
 		}

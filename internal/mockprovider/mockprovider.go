@@ -70,20 +70,20 @@ var (
 // NewModel returns a model for the target, with the given way to reach it.
 func (t Target) NewModel(opts provider.Options) provider.Model {
 	opts.Vendor = t.Vendor
-	return dialects[t.Wire].newModel(t.Model, &opts)
+	return wireFormats[t.Wire].newModel(t.Model, &opts)
 }
 
-// A dialect is one wire as the mock knows it.
-type dialect struct {
+// A wireFormat is how the mock reads and writes one wire.
+type wireFormat struct {
 	newModel func(string, *provider.Options) provider.Model
 	path     string
 	read     func(*check, object)
 	write    func(*script)
 	failure  func(status int, code, message string) object
-	overflow string // with the tokens sent and the limit
+	overflow string // the overflow message, formatted with the tokens sent and the limit
 }
 
-var dialects = map[string]dialect{
+var wireFormats = map[string]wireFormat{
 	catalog.OpenAIChat: {
 		openai.NewChat, "/chat/completions", readChat, writeChat, openAIFailure,
 		"This model's maximum context length is %[2]d tokens. However, your messages resulted in %[1]d tokens.",
@@ -182,7 +182,7 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	body, err := io.ReadAll(r.Body)
 	r.Body.Close()
-	if err = cmp.Or(err, r.Context().Err()); err != nil {
+	if err := cmp.Or(err, r.Context().Err()); err != nil {
 		return nil, err
 	}
 	request := s.read(r, body)
@@ -194,12 +194,12 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	if reply.Status != 0 {
 		response.StatusCode = reply.Status
 		response.Header.Set("Content-Type", "application/json")
-		report := dialects[s.Wire].failure(reply.Status, reply.Code, cmp.Or(reply.Error, http.StatusText(reply.Status)))
+		report := wireFormats[s.Wire].failure(reply.Status, reply.Code, cmp.Or(reply.Error, http.StatusText(reply.Status)))
 		response.Body = io.NopCloser(strings.NewReader(encode(report)))
 		return response, nil
 	}
 	response.Header.Set("Content-Type", "text/event-stream")
-	response.Body = newPlayer(r.Context(), s.Target, request, reply, number)
+	response.Body = newReplyBody(r.Context(), s.Target, request, reply, number)
 	return response, nil
 }
 
@@ -232,11 +232,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) read(r *http.Request, body []byte) Request {
 	c := &check{wire: s.Wire, vendor: s.Vendor, url: r.URL, Request: Request{Header: r.Header.Clone(), Body: body}}
-	dialect := dialects[s.Wire]
+	wireFormat := wireFormats[s.Wire]
 	var root object
-	c.require(r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, dialect.path), "no route %s %s", r.Method, r.URL.Path)
+	c.require(r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, wireFormat.path), "no route %s %s", r.Method, r.URL.Path)
 	c.require(json.Unmarshal(body, &root) == nil, "the body is not a valid JSON object")
-	dialect.read(c, root)
+	wireFormat.read(c, root)
 	c.conversation()
 	c.Tokens = c.countTokens()
 	return c.Request
@@ -262,7 +262,7 @@ func (s *Server) choose(request Request) (reply Reply, number int) {
 		}
 		reply = Reply{Status: http.StatusBadRequest, Error: request.Refusal}
 	case request.Overflowed:
-		message := fmt.Sprintf(dialects[s.Wire].overflow, request.Tokens, s.ContextLimit)
+		message := fmt.Sprintf(wireFormats[s.Wire].overflow, request.Tokens, s.ContextLimit)
 		reply = Reply{Status: http.StatusBadRequest, Code: "context_length_exceeded", Error: message}
 	case s.Respond != nil:
 		reply = s.Respond(request)

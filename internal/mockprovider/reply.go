@@ -109,15 +109,15 @@ func (s *script) finish(stop, calls, length, filter string) string {
 	return stop
 }
 
-// A player is a response's body. Each read gives at most one event.
-type player struct {
+// A replyBody streams a script. Each read gives at most one event.
+type replyBody struct {
 	ctx context.Context
 	*script
 	next   int
 	unread string
 }
 
-func newPlayer(ctx context.Context, target Target, request Request, reply Reply, number int) *player {
+func newReplyBody(ctx context.Context, target Target, request Request, reply Reply, number int) *replyBody {
 	s := &script{Reply: reply, vendor: target.Vendor, request: request, number: number}
 	size := len(s.Reasoning) + len(s.Text)
 	s.Calls = slices.Clone(s.Calls)
@@ -126,11 +126,11 @@ func newPlayer(ctx context.Context, target Target, request Request, reply Reply,
 		s.Calls[i].ID = cmp.Or(call.ID, fmt.Sprintf("c%05dn%02d", number, i))
 	}
 	s.Usage = cmp.Or(s.Usage, &llm.Usage{InputTokens: request.Tokens, OutputTokens: 1 + size/4})
-	dialects[target.Wire].write(s)
-	return &player{ctx: ctx, script: s}
+	wireFormats[target.Wire].write(s)
+	return &replyBody{ctx: ctx, script: s}
 }
 
-func (p *player) Read(buffer []byte) (int, error) {
+func (p *replyBody) Read(buffer []byte) (int, error) {
 	if p.unread == "" {
 		if p.next == p.ending && (p.Stall || p.Wait != nil) {
 			await(p.ctx, p.Wait)
@@ -152,7 +152,7 @@ func (p *player) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-func (p *player) Close() error { return nil }
+func (p *replyBody) Close() error { return nil }
 
 func await[T any](ctx context.Context, signal <-chan T) {
 	select {

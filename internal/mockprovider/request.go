@@ -79,7 +79,8 @@ func (r Request) Transcript() string {
 	return strings.Join(lines, "\n")
 }
 
-// An object is JSON that no type has vouched for.
+// An object is a decoded JSON object. Its getters return zero for a member that is
+// missing or of another type.
 type object map[string]any
 
 func (o object) has(name string) bool { return o[name] != nil }

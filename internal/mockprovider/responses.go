@@ -121,7 +121,8 @@ func writeResponses(s *script) {
 			object{"arguments": call.Arguments}, "function_call_arguments", halves(call.Arguments))
 	}
 	failure := openAIFailure(http.StatusInternalServerError, s.Code, s.Error)
-	if failure["type"] = "error"; !s.endContent(failure) {
+	failure["type"] = "error"
+	if !s.endContent(failure) {
 		return
 	}
 	final := object{"status": "completed", "output": output, "usage": object{"input_tokens": s.Usage.InputTokens, "output_tokens": s.Usage.OutputTokens}}

@@ -14,7 +14,7 @@ import (
 // Mark stands where a credential was.
 const Mark = "[redacted]"
 
-// minLength keeps placeholders such as "x" or "none" from eating ordinary words.
+// minLength keeps placeholders such as "x" or "none" from being removed from ordinary words.
 const minLength = 6
 
 // Text replaces each secret in text, whether plain, URL-escaped or
@@ -39,6 +39,6 @@ func Text(text string, secrets ...string) string {
 	return text
 }
 
-// CauseMark stands in a notice before a provider's own words. Those may name hosts,
+// CauseMark is written in a notice before a provider's own words. Those may name hosts,
 // accounts or hidden data, so end users get a notice only up to the mark.
 const CauseMark = ". The provider said: "

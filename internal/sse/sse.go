@@ -9,12 +9,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 	"sync"
 )
 
-// A stream that waits for its next token holds a small buffer. One whose reads
-// fill it borrows a large one, until the data slows down again.
+// A slow stream reads into its own small buffer, so that thousands of them use little
+// memory. A fast one borrows a large buffer from a pool until it slows down again.
 const (
 	smallSize = 1 << 10
 	largeSize = 32 << 10
@@ -35,20 +34,19 @@ type Event struct {
 type Reader struct {
 	source io.Reader
 	limit  int
-	err    error // from the source, due once buf is used up
+	err    error // the source's error, which is returned once buf has been read
 
 	buf        []byte // buf[start:] is unread
 	start      int
 	searched   int // this many unread bytes hold no line end
 	small      []byte
 	large      *[largeSize]byte
-	lastRead   int
-	afterCR    bool
-	afterFirst bool
+	lastRead   int  // how many bytes the latest read gave
+	afterCR    bool // the latest line ended in CR, so an LF that follows belongs to it
+	afterFirst bool // the first line, which may have a byte order mark, has been read
 
-	event    Event
-	borrowed bool // its data lies in buf
-	stray    []byte
+	event Event
+	stray []byte
 }
 
 // NewReader returns a Reader of events of up to limit bytes.
@@ -61,7 +59,7 @@ func (r *Reader) Stray() []byte { return r.stray }
 
 // Next returns the next event that has data, or [io.EOF] after the last.
 func (r *Reader) Next() (Event, error) {
-	r.event, r.borrowed = Event{Name: r.event.Name[:0]}, false
+	r.event = Event{Name: r.event.Name[:0], Data: r.event.Data[:0]}
 	for {
 		line, err := r.line()
 		if len(line) > 0 {
@@ -86,11 +84,10 @@ func (r *Reader) field(line []byte) {
 	value = bytes.TrimPrefix(value, []byte(" "))
 	switch string(name) {
 	case "data":
-		if r.borrowed = len(r.event.Data) == 0; r.borrowed {
-			r.event.Data = slices.Clip(value)
-		} else {
-			r.event.Data = append(append(r.event.Data, '\n'), value...)
+		if len(r.event.Data) > 0 {
+			r.event.Data = append(r.event.Data, '\n')
 		}
+		r.event.Data = append(r.event.Data, value...)
 	case "event":
 		r.event.Name = append(r.event.Name[:0], value...)
 	case "", "id", "retry":
@@ -103,7 +100,8 @@ func (r *Reader) field(line []byte) {
 func (r *Reader) line() ([]byte, error) {
 	for {
 		if r.afterCR && r.start < len(r.buf) {
-			if r.afterCR = false; r.buf[r.start] == '\n' {
+			r.afterCR = false
+			if r.buf[r.start] == '\n' {
 				r.start++
 			}
 		}
@@ -146,9 +144,6 @@ func lineEnd(b []byte) int {
 // fill moves the unread bytes to the front of a buffer that suits the pace of
 // the stream, and reads once.
 func (r *Reader) fill() {
-	if r.borrowed {
-		r.event.Data, r.borrowed = bytes.Clone(r.event.Data), false
-	}
 	unread := r.buf[r.start:]
 	switch {
 	case len(unread) > largeSize/2:
@@ -170,11 +165,9 @@ func (r *Reader) fill() {
 	r.buf = r.buf[:held+r.lastRead]
 }
 
-// Close gives back the Reader's buffer. It leaves the source open.
-func (r *Reader) Close() {
-	r.buf, r.start, r.searched, r.err = nil, 0, 0, io.EOF
-	r.release()
-}
+// Close returns the large buffer to its pool and leaves the source open. The Reader
+// must not be used afterwards.
+func (r *Reader) Close() { r.release() }
 
 func (r *Reader) release() {
 	if r.large != nil {

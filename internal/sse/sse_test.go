@@ -55,7 +55,8 @@ func plainly(text string) (events []string) {
 	var name, data string
 	for _, line := range append(lineEnd.Split(strings.TrimPrefix(text, "\uFEFF"), -1), "") {
 		field, value, _ := strings.Cut(line, ":")
-		switch value = strings.TrimPrefix(value, " "); {
+		value = strings.TrimPrefix(value, " ")
+		switch {
 		case line == "":
 			if data != "" {
 				events = append(events, name+"|"+data)

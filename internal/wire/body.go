@@ -14,10 +14,11 @@ import (
 )
 
 // setBody gives a request v as its JSON body, with extra as a merge patch if there
-// is one. The caller calls release when the response has begun.
-func setBody(request *http.Request, v any, extra jsontext.Value, room int) (release func(), err error) {
+// is one. sizeHint is how many bytes to reserve. The caller must call release once
+// the response has begun, after which the request cannot be sent again.
+func setBody(request *http.Request, v any, extra jsontext.Value, sizeHint int) (release func(), err error) {
 	b := &body{buffer: jsonx.NewBuffer(), users: 1}
-	jsonx.Grow(b.buffer, room)
+	jsonx.Grow(b.buffer, sizeHint)
 	err = json.MarshalWrite(b.buffer, v, jsonx.Lenient)
 	if err == nil && len(extra) > 0 {
 		err = mergePatch(b.buffer, extra)
@@ -39,12 +40,13 @@ func mergePatch(buffer *bytes.Buffer, patch jsontext.Value) error {
 	return err
 }
 
-// A body lets go of its bytes once they are sent. net/http keeps a request for
-// as long as its response streams, and a request holds the whole conversation.
+// A body recycles its buffer as soon as it has been sent. Otherwise the whole
+// conversation would stay in memory while the reply streams, because net/http
+// keeps a request until its response ends.
 type body struct {
 	mu     sync.Mutex
 	buffer *bytes.Buffer
-	users  int
+	users  int // the open readers, and setBody's caller until it calls release
 }
 
 func (b *body) open() (io.ReadCloser, error) {
@@ -60,14 +62,14 @@ func (b *body) open() (io.ReadCloser, error) {
 func (b *body) release() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.users--; b.users > 0 {
-		return
+	b.users--
+	if b.users == 0 {
+		jsonx.Recycle(b.buffer)
+		b.buffer = nil
 	}
-	jsonx.Recycle(b.buffer)
-	b.buffer = nil
 }
 
-// A bodyReader may be closed while it is being read, as HTTP/2 does.
+// A bodyReader reads a body once. It has a lock because HTTP/2 may close it during a read.
 type bodyReader struct {
 	mu     sync.Mutex
 	body   *body // nil once closed

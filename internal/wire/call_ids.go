@@ -9,9 +9,9 @@ import (
 
 // callIDs chooses the ids under which a request's calls are sent.
 type callIDs struct {
-	draft *Draft
-	rules Rules
-	// renamed maps the thread's ids of the latest turn's calls to those sent.
+	fitted *FittedRequest
+	rules  Rules
+	// renamed maps the ids of the latest turn's calls to the ids that are sent instead.
 	renamed map[string]string
 	// taken holds the ids that a call cannot be given. It is nil until needed.
 	taken map[string]bool
@@ -24,10 +24,10 @@ func (c *callIDs) beginTurn() {
 	}
 }
 
-// choose prefers the id that this model gave a call, then the thread's id, and
-// then one that every provider takes.
+// choose returns the id to send for a call. It prefers the id that this model gave
+// the call, then the id in the thread, and then one that every provider accepts.
 func (c *callIDs) choose(turn *llm.Message, part *llm.Part) string {
-	id, own := part.Call.ID, c.draft.Wrote(turn)
+	id, own := part.Call.ID, c.fitted.Wrote(turn)
 	switch {
 	case own && part.ProviderID != "" && c.rules.TakesID(part.ProviderID, own) && !c.isTaken(part.ProviderID, turn):
 		id = part.ProviderID
@@ -41,12 +41,12 @@ func (c *callIDs) choose(turn *llm.Message, part *llm.Part) string {
 	return id
 }
 
-// isTaken reports whether another call has an id, among those that must differ
-// from the calls of this turn.
+// isTaken reports whether another call already has this id. If the wire lets ids
+// repeat between turns, only the calls of this turn count.
 func (c *callIDs) isTaken(id string, turn *llm.Message) bool {
 	if c.taken == nil {
 		c.taken = map[string]bool{}
-		messages := c.draft.Messages
+		messages := c.fitted.Messages
 		if c.rules.RepeatsIDs {
 			messages = []llm.Message{*turn}
 		}
@@ -60,7 +60,7 @@ func (c *callIDs) isTaken(id string, turn *llm.Message) bool {
 }
 
 // portableID returns nine letters and digits, which every provider takes. They
-// depend on id alone, so that prompt caches stay warm.
+// depend on id alone, so that the provider's prompt cache still matches.
 func portableID(id string) string {
 	sum := sha256.Sum256([]byte(id))
 	digits := new(big.Int).SetBytes(sum[:]).Text(62)

@@ -13,8 +13,8 @@ func Forces(choice llm.ToolChoice) bool {
 	return choice != "" && choice != llm.ToolChoiceAuto && choice != llm.ToolChoiceNone
 }
 
-// chosenTools returns the tools that a request's choice lets the model call.
-func chosenTools(req *llm.Request) []llm.ToolSpec {
+// ChosenTools returns the tools that a request's choice lets the model call.
+func ChosenTools(req *llm.Request) []llm.ToolSpec {
 	switch req.ToolChoice {
 	case llm.ToolChoiceNone:
 		return nil
@@ -26,7 +26,7 @@ func chosenTools(req *llm.Request) []llm.ToolSpec {
 
 // CheckChoice reports a tool choice that no reply can satisfy.
 func CheckChoice(req *llm.Request) error {
-	if Forces(req.ToolChoice) && len(chosenTools(req)) == 0 {
+	if Forces(req.ToolChoice) && len(ChosenTools(req)) == 0 {
 		return fmt.Errorf("toolChoice is %q, but the request has no such tool", req.ToolChoice)
 	}
 	return nil
@@ -35,7 +35,7 @@ func CheckChoice(req *llm.Request) error {
 // ChooseByPrompt rewrites a request for a model that takes no tool choice. The
 // model is offered only the tools that it may call, and is told if it must.
 func ChooseByPrompt(req *llm.Request) {
-	req.Tools = chosenTools(req)
+	req.Tools = ChosenTools(req)
 	if Forces(req.ToolChoice) {
 		tool := "one of your tools"
 		if len(req.Tools) == 1 {
@@ -46,55 +46,57 @@ func ChooseByPrompt(req *llm.Request) {
 	req.ToolChoice = ""
 }
 
-// fitChoice leaves the draft a tool choice that the model takes, or an empty one.
-func (d *Draft) fitChoice() {
+// fitChoice replaces the tool choice with one that the model accepts, or clears it.
+func (req *FittedRequest) fitChoice() {
 	switch {
-	case d.ToolChoice == "" || d.ToolChoice == llm.ToolChoiceAuto || len(d.Tools) == 0:
-		d.ToolChoice = ""
-	case d.ToolChoice == llm.ToolChoiceNone:
-		// Ollama ignores the choice. Elsewhere the tools stay, and with them the prompt cache.
-		if d.model.mayBeLocal() || d.Profile.ForcedTools == "never" || !d.Allows(ToolChoices) {
-			ChooseByPrompt(d.Request)
+	case req.ToolChoice == "" || req.ToolChoice == llm.ToolChoiceAuto || len(req.Tools) == 0:
+		req.ToolChoice = ""
+	case req.ToolChoice == llm.ToolChoiceNone:
+		// Ollama ignores the choice, so its tools are removed. Other providers keep the
+		// tools in the request, so that their prompt cache still matches.
+		if req.model.mayBeLocal() || req.Profile.ForcedTools == "never" || !req.Allows(toolChoices) {
+			ChooseByPrompt(req.Request)
 		}
 	default:
-		d.fitForcedChoice()
+		req.fitForcedChoice()
 	}
 }
 
-func (d *Draft) fitForcedChoice() {
-	limits := []string{d.Facts.ForcedTools, d.Profile.ForcedTools}
-	// Of the models that refuse while they reason, only Claude waits to be asked to reason.
-	mayReason := !d.Facts.NoReasoning && d.Reasoning != llm.EffortNone && (d.Reasoning != "" || d.Profile.ForcedTools != "")
+func (req *FittedRequest) fitForcedChoice() {
+	limits := []string{req.Facts.ForcedTools, req.Profile.ForcedTools}
+	// Some models refuse a forced call while they reason. Of those, Claude reasons only
+	// when asked to, and the ones whose vendor's profile has the limit reason by default.
+	mayReason := !req.Facts.NoReasoning && req.Reasoning != llm.EffortNone && (req.Reasoning != "" || req.Profile.ForcedTools != "")
 	mustStopReasoning := mayReason && slices.Contains(limits, "without reasoning")
-	canStopReasoning := d.Facts.Efforts == nil || slices.Contains(d.Facts.Efforts, llm.EffortNone)
+	canStopReasoning := req.Facts.Efforts == nil || slices.Contains(req.Facts.Efforts, llm.EffortNone)
 	switch {
 	case slices.Contains(limits, "never") || mustStopReasoning && !canStopReasoning:
-		d.Notice("toolChoice was asked for in the prompt: %s cannot be made to call a tool", d.Model)
-		ChooseByPrompt(d.Request)
-	case d.ToolsInPrompt || !d.Allows(ToolChoices):
-		ChooseByPrompt(d.Request)
+		req.Notice("toolChoice was asked for in the prompt: %s cannot be made to call a tool", req.Model)
+		ChooseByPrompt(req.Request)
+	case req.ToolsInPrompt || !req.Allows(toolChoices):
+		ChooseByPrompt(req.Request)
 	case mustStopReasoning:
-		d.Notice("reasoning was turned off: %s cannot be made to call a tool while it reasons", d.Model)
-		d.Reasoning = llm.EffortNone
-	case d.model.mayBeLocal():
+		req.Notice("reasoning was turned off: %s cannot be made to call a tool while it reasons", req.Model)
+		req.Reasoning = llm.EffortNone
+	case req.model.mayBeLocal():
 		// llama.cpp ignores a choice that names a tool, and obeys "required".
-		d.Tools = chosenTools(d.Request)
-		if d.model.vendor.Name == "llamacpp" {
-			d.ToolChoice = llm.ToolChoiceRequired
+		req.Tools = ChosenTools(req.Request)
+		if req.model.vendor.Name == "llamacpp" {
+			req.ToolChoice = llm.ToolChoiceRequired
 		}
 	}
 }
 
-// checkCalls holds a finished reply against the choice that the caller made.
-func (d *Draft) checkCalls(choice llm.ToolChoice, reply *Reply) error {
+// checkCalls checks that a finished reply obeys the caller's tool choice.
+func (req *FittedRequest) checkCalls(choice llm.ToolChoice, reply *Reply) error {
 	obeys := func(part *Part) bool {
 		return part.Type == llm.CallPart && (choice == llm.ToolChoiceRequired || part.Name == string(choice))
 	}
 	switch {
 	case choice == llm.ToolChoiceNone && reply.finish() == llm.FinishToolCalls:
-		return Mishap("the model called a tool although toolChoice is none")
+		return Retryable("the model called a tool although toolChoice is none")
 	case Forces(choice) && !slices.ContainsFunc(reply.parts, obeys):
-		d.Notice("%s did not make the call that toolChoice %q demands", d.Model, choice)
+		req.Notice("%s did not make the call that toolChoice %q demands", req.Model, choice)
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 // maxQuoteBytes is how much of a provider's words an error repeats.
 const maxQuoteBytes = 800
 
-// Providers share no codes, so their reports are known by these signs.
+// Providers have no error codes in common, so errors are recognised by these phrases.
 var (
 	overflowSigns = []string{
 		"context_length_exceeded", "exceed_context_size", "context size has been exceeded", "request_too_large",
@@ -45,22 +45,22 @@ var (
 		"model_not_found", "model_decommissioned", "invalid_model", "deploymentnotfound", "model not exist",
 		"not a valid model", "has been deprecated", "has been retired", "no longer available",
 	}
-	// The model slipped, and may well not do so again.
-	slipSigns = []string{"tool_use_failed", "output_parse_failed", "failed to parse tool call", "error parsing tool call"}
-	// llama.cpp answers these with a 500, though they will never pass.
+	// The model wrote something malformed, and another attempt may succeed.
+	badOutputSigns = []string{"tool_use_failed", "output_parse_failed", "failed to parse tool call", "error parsing tool call"}
+	// llama.cpp answers these with a 500, although no retry can succeed.
 	lastingSigns = []string{"jinja", "not supported", "unsupported", "must alternate", "failed to parse messages", "failed to parse tools"}
-	// In a stream there is no status to tell a fault of the request from a passing one.
+	// An error inside a stream has no status, so only these show that the request is at fault.
 	requestSigns = []string{"invalid_request", "invalid_argument", "invalid_parameter", "permission", "not_found"}
 )
 
-// classify turns a failure into what the caller can do about it.
+// classify turns a failure into an [llm.Error] that says what the caller can do about it.
 func (m *model) classify(f *failure) error {
-	if f.verdict != nil {
-		return m.fail(*f.verdict, m.quote(f.message))
+	if f.class != nil {
+		return m.fail(*f.class, m.quote(f.message))
 	}
-	verdict := llm.Error{Status: f.status, RetryAfter: max(f.retryDelay, 0)}
+	class := llm.Error{Status: f.status, RetryAfter: max(f.retryDelay, 0)}
 	if wait, ok := httpx.RetryAfter(f.header); ok {
-		verdict.RetryAfter = wait
+		class.RetryAfter = wait
 	}
 	status := cmp.Or(f.status, f.innerCode)
 	rateLimited := status == http.StatusTooManyRequests || f.mentions(rateSigns...)
@@ -76,15 +76,15 @@ func (m *model) classify(f *failure) error {
 	case rateLimited && f.mentions(periodSigns...) && limit == 0:
 		fix = "this quota does not come back soon; wait for it, raise it, or set a fallback model"
 	case rateLimited && limit > 0 && requested > limit:
-		verdict.Overflow = true
+		class.Overflow = true
 		fix = "no wait makes room for so many tokens; lower maxContextTokens or maxOutputTokens, or raise the limit"
 	case !rateLimited && (status == http.StatusRequestEntityTooLarge || f.mentions(overflowSigns...)):
-		verdict.Overflow = true
+		class.Overflow = true
 		fix = "shorten the input, or lower maxContextTokens"
 	case status < 500 && !rateLimited && f.mentions(policySigns...):
-		verdict.Refused = true
+		class.Refused = true
 	case status == http.StatusNotFound && f.mentions("support image input", "support input"): // as OpenRouter refuses an attachment
-		verdict.Unexplained = true
+		class.Unexplained = true
 	case status < 500 && f.mentions(modelSigns...) && f.mentions("model", "deployment"), isGone(status) && f.mentions("model") && !f.mentions("cannot post", "requested url"):
 		fix = "the model is unknown, retired or closed to this key; " + m.modelHint()
 	case isGone(status):
@@ -98,23 +98,23 @@ func (m *model) classify(f *failure) error {
 	case f.mentions("/v1/responses"):
 		fix = "set the provider's wire to openai-responses"
 	case rateLimited:
-		verdict.Retryable = true
+		class.Retryable = true
 		if requested == 0 {
-			verdict.TokenLimit, verdict.Unexplained = limit, limit == 0 && f.mentions("token", "too large", "too long")
+			class.TokenLimit, class.Unexplained = limit, limit == 0 && f.mentions("token", "too large", "too long")
 		}
-	case f.mentions(slipSigns...):
-		verdict.Retryable = true
+	case f.mentions(badOutputSigns...):
+		class.Retryable = true
 	case status == 0:
-		verdict.Retryable, verdict.Unexplained = !f.mentions(requestSigns...), true
+		class.Retryable, class.Unexplained = !f.mentions(requestSigns...), true
 	case status == http.StatusInternalServerError:
-		verdict.Retryable, verdict.Unexplained = !f.mentions(lastingSigns...), true
+		class.Retryable, class.Unexplained = !f.mentions(lastingSigns...), true
 	case status == http.StatusRequestTimeout || status == http.StatusConflict || status > 500 && status != http.StatusNotImplemented:
-		verdict.Retryable = true
+		class.Retryable = true
 	default:
-		verdict.Unexplained = status < 500
+		class.Unexplained = status < 500
 	}
 	if advice := f.header.Get("X-Should-Retry"); fix == "" && (advice == "true" || advice == "false") {
-		verdict.Retryable = advice == "true"
+		class.Retryable = advice == "true"
 	}
 
 	message := "the provider reported an error"
@@ -127,7 +127,7 @@ func (m *model) classify(f *failure) error {
 	if fix != "" {
 		message += " (" + fix + ")"
 	}
-	return m.fail(verdict, message)
+	return m.fail(class, message)
 }
 
 func isGone(status int) bool { return status == http.StatusNotFound || status == http.StatusGone }
@@ -140,15 +140,15 @@ func (m *model) modelHint() string {
 	return "use a current one, such as " + m.vendor.Name + "/" + current
 }
 
-func (m *model) fail(verdict llm.Error, message string) error {
-	verdict.Message = m.origin.String() + ": " + redact.Text(message, m.secrets...)
-	return &verdict
+func (m *model) fail(class llm.Error, message string) error {
+	class.Message = m.origin.String() + ": " + redact.Text(message, m.secrets...)
+	return &class
 }
 
 // quote makes a provider's words fit to show: one short line with no
 // credentials and nothing that a terminal would obey.
 func (m *model) quote(text string) string {
-	text = redact.Text(text, m.secrets...) // first, or the cut could leave half a key
+	text = redact.Text(text, m.secrets...) // before the cut, which could leave half a key
 	if len(text) > maxQuoteBytes {
 		text = strings.ToValidUTF8(text[:maxQuoteBytes], "") + "…"
 	}

@@ -33,8 +33,9 @@ var keyHeaders = []string{"Authorization", "Api-Key", "X-Api-Key", "X-Goog-Api-K
 func chooseVendor(format *Format, opts *provider.Options) catalog.Vendor {
 	name := opts.Vendor
 	if name == "" && opts.BaseURL != "" {
-		if name = owner(opts.BaseURL); name == "" {
-			// Whoever serves this address gets neither the maker's key nor its quirks.
+		name = vendorAt(opts.BaseURL)
+		if name == "" {
+			// An unknown address must get neither the maker's key nor its profile.
 			return catalog.Vendor{Name: format.Maker}
 		}
 	}
@@ -44,8 +45,8 @@ func chooseVendor(format *Format, opts *provider.Options) catalog.Vendor {
 	return catalog.Vendor{Name: name}
 }
 
-// owner returns the name of the hosted vendor that an address belongs to.
-func owner(address string) string {
+// vendorAt returns the name of the hosted vendor that an address belongs to.
+func vendorAt(address string) string {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil {
 		return ""
@@ -92,9 +93,7 @@ func (m *model) connect(opts *provider.Options) error {
 	if err := m.locate(m.format, opts); err != nil {
 		return err
 	}
-	if err := m.addPath(); err != nil {
-		return err
-	}
+	m.addPath()
 	if m.host == m.vendor.Name && m.facts.Replacement != "" {
 		return fmt.Errorf("this model has been retired; use a current one, such as %s/%s", m.host, m.facts.Replacement)
 	}
@@ -117,20 +116,20 @@ func getenv(opts *provider.Options, name string) string {
 	return strings.TrimSpace(os.Getenv(name))
 }
 
-// usually reports whether the vendor's own address speaks format. OpenAI's two
+// vendorSpeaks reports whether the vendor's own address speaks format. OpenAI's two
 // wires share their addresses.
-func (e *endpoint) usually(format *Format) bool {
+func (e *endpoint) vendorSpeaks(format *Format) bool {
 	return e.vendor.Wire == format.Name || strings.HasPrefix(e.vendor.Wire, "openai") && strings.HasPrefix(format.Name, "openai")
 }
 
 // locate sets url to the base URL.
 func (e *endpoint) locate(format *Format, opts *provider.Options) error {
 	base := strings.TrimSpace(opts.BaseURL)
-	if base == "" && e.usually(format) {
+	if base == "" && e.vendorSpeaks(format) {
 		base = cmp.Or(withPath(getenv(opts, e.vendor.BaseURLVar), e.vendor.BaseURLPath), e.vendor.BaseURL)
 	}
 	switch {
-	case base == "" && e.usually(format) && !opts.IgnoreEnvironment:
+	case base == "" && e.vendorSpeaks(format) && !opts.IgnoreEnvironment:
 		return fmt.Errorf("no base URL; set %s or the provider's baseURL", e.vendor.BaseURLVar)
 	case base == "":
 		return errors.New("no base URL; set the provider's baseURL")
@@ -141,17 +140,17 @@ func (e *endpoint) locate(format *Format, opts *provider.Options) error {
 		return errors.New("the base URL is not an HTTP address; write it like http://127.0.0.1:8080/v1")
 	}
 	password, _ := u.User.Password()
-	e.url, e.host, e.secrets = u, owner(base), []string{cmp.Or(password, u.User.Username())}
+	e.url, e.host, e.secrets = u, vendorAt(base), []string{cmp.Or(password, u.User.Username())}
 	return nil
 }
 
 // authorize adds the key and the options' headers to header.
 func (e *endpoint) authorize(format *Format, opts *provider.Options) error {
-	// The environment's key is for its vendor, or for a stand-in that speaks
-	// that vendor's wire. A user who sets the vendor's own variable to another
-	// vendor's address has chosen the key to go with it.
+	// A key from the environment goes only to its own vendor, or to an unknown address
+	// that speaks that vendor's wire. It goes to another vendor only if the user has put
+	// that address in the first vendor's base URL variable.
 	var keyVars []string
-	if e.host == e.vendor.Name || e.usually(format) && (e.host == "" || opts.BaseURL == "") {
+	if e.host == e.vendor.Name || e.vendorSpeaks(format) && (e.host == "" || opts.BaseURL == "") {
 		keyVars = e.vendor.KeyVars
 	}
 	key := strings.TrimSpace(opts.APIKey)
@@ -178,21 +177,18 @@ func withPath(base, path string) string {
 }
 
 // addPath turns the base URL into that of the model's requests.
-func (m *model) addPath() (err error) {
+func (m *model) addPath() {
 	u := m.url
 	path, query, _ := strings.Cut(m.format.Path, "?")
 	path = strings.Replace(path, "{model}", url.PathEscape(m.origin.Model), 1)
 	u.RawPath = strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), path) + path
-	if u.Path, err = url.PathUnescape(u.RawPath); err != nil {
-		return err
-	}
+	u.Path, _ = url.PathUnescape(u.RawPath) // every part of it has just been escaped
 	for name, values := range u.Query() {
 		if name != "api-version" {
 			m.secrets = append(m.secrets, values...)
 		}
 	}
 	u.RawQuery = strings.Trim(u.RawQuery+"&"+query, "&")
-	return nil
 }
 
 func (e *endpoint) setHeaders(keyHeader, key string, extra map[string]string) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,11 +15,11 @@ import (
 	"github.com/freshet-run/freshet/llm"
 )
 
-// A failure is what went wrong in an exchange, before it is classified and
-// made fit to show.
+// A failure is what went wrong in a request, before it is classified and its
+// credentials are removed.
 type failure struct {
 	message string
-	verdict *llm.Error // set if the failure is not the provider's own report
+	class   *llm.Error // set if Freshet found the failure, so that it needs no classifying
 
 	status int // of the HTTP response, if that was a refusal
 	header http.Header
@@ -34,9 +35,9 @@ type failure struct {
 
 func (f *failure) Error() string { return f.message }
 
-// Mishap returns an error after which another attempt may succeed.
-func Mishap(message string) error {
-	return &failure{message: message, verdict: &llm.Error{Retryable: true}}
+// Retryable returns an error after which another attempt may succeed.
+func Retryable(message string) error {
+	return &failure{message: message, class: &llm.Error{Retryable: true}}
 }
 
 // Reported returns the error that a provider reports in an event, whose JSON
@@ -47,10 +48,12 @@ func readFailure(body []byte) *failure {
 	body = bytes.TrimSpace(body)
 	f := &failure{}
 	var report any
-	if f.isJSON = jsonx.Unmarshal(body, &report) == nil; f.isJSON {
+	f.isJSON = jsonx.Unmarshal(body, &report) == nil
+	f.isHTML = bytes.HasPrefix(body, []byte("<"))
+	if f.isJSON {
 		f.message = f.read(report)
 		f.explained = f.message != "" || f.innerCode != 0
-	} else if f.isHTML = bytes.HasPrefix(body, []byte("<")); f.isHTML {
+	} else if f.isHTML {
 		_, title, _ := strings.Cut(string(body), "<title>")
 		title, _, _ = strings.Cut(title, "<")
 		f.message = strings.TrimSuffix("a web page: "+title, ": ")
@@ -115,12 +118,7 @@ func (f *failure) text() string { return strings.ToLower(f.message + " " + strin
 // mentions reports whether the report holds any of these lower-case signs.
 func (f *failure) mentions(signs ...string) bool {
 	text := f.text()
-	for _, sign := range signs {
-		if strings.Contains(text, sign) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(text, sign) })
 }
 
 var (

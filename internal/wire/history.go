@@ -8,7 +8,7 @@ import (
 	"github.com/freshet-run/freshet/llm"
 )
 
-// What stands in where a provider refuses emptiness.
+// Providers refuse empty messages and results, so these texts are sent instead.
 const (
 	noResult  = "(no output)"
 	noMessage = "(empty message)"
@@ -17,11 +17,10 @@ const (
 
 // Rules say what a wire takes in a conversation.
 type Rules struct {
-	// TakesID reports whether a call id may be sent as it is. Own says that
+	// TakesID reports whether a call id may be sent as it is. own says that
 	// this model made the call.
 	TakesID func(id string, own bool) bool
-	// RepeatsIDs says that a server which gave calls in several turns the same
-	// id takes them back that way.
+	// RepeatsIDs says that calls in different turns may be sent with the same id.
 	RepeatsIDs bool
 	// TakesMedia reports whether an attachment may be sent. Its type is known
 	// as far as can be told, and it is not plain text.
@@ -35,37 +34,33 @@ type Rules struct {
 //   - calls have ids and names that are taken, and an object as arguments.
 //
 // Messages that need no change are shared with the request.
-func (d *Draft) History(rules Rules) []llm.Message {
-	plain := 0
-	for plain < len(d.Messages) && isPlain(&d.Messages[plain]) {
-		plain++
+func (req *FittedRequest) History(rules Rules) []llm.Message {
+	if !slices.ContainsFunc(req.Messages, needsFitting) {
+		return req.Messages
 	}
-	if plain == len(d.Messages) {
-		return d.Messages
-	}
-	history := append(make([]llm.Message, 0, len(d.Messages)), d.Messages[:plain]...)
+	history := make([]llm.Message, 0, len(req.Messages))
 	var (
-		ids      = callIDs{draft: d, rules: rules, renamed: map[string]string{}}
-		attached []llm.Part // by the latest results
+		ids      = callIDs{fitted: req, rules: rules, renamed: map[string]string{}}
+		attached []llm.Part // the attachments of the latest results
 	)
-	for i := plain; i < len(d.Messages); i++ {
-		message := d.Messages[i]
+	for i, message := range req.Messages {
 		switch {
-		case isPlain(&message):
+		case !needsFitting(message):
 		case message.Role == llm.Assistant:
 			ids.beginTurn()
-			if message.Parts = d.fitTurn(&message, &ids); !hasSubstance(message.Parts) {
+			message.Parts = req.fitTurn(&req.Messages[i], &ids)
+			if !slices.ContainsFunc(message.Parts, IsTextOrCall) {
 				continue
 			}
 		case message.Role == llm.Tool:
 			message.CallID = cmp.Or(ids.renamed[message.CallID], message.CallID)
-			message.Parts, attached = d.fitResult(message.Parts, rules, attached)
+			message.Parts, attached = req.fitResult(message.Parts, rules, attached)
 		default:
-			message.Parts = d.fitInput(message.Parts, rules, noMessage)
+			message.Parts = req.fitInput(message.Parts, rules, noMessage)
 		}
 		history = append(history, message)
 		// Few providers take attachments in results, and all take them from the user.
-		if len(attached) > 0 && (i+1 == len(d.Messages) || d.Messages[i+1].Role != llm.Tool) {
+		if len(attached) > 0 && (i+1 == len(req.Messages) || req.Messages[i+1].Role != llm.Tool) {
 			history = append(history, llm.Message{Role: llm.User, Parts: attached})
 			attached = nil
 		}
@@ -73,9 +68,9 @@ func (d *Draft) History(rules Rules) []llm.Message {
 	return history
 }
 
-// isPlain reports whether a message is just what someone said.
-func isPlain(message *llm.Message) bool {
-	return message.Role != llm.Tool && isJustText(message.Parts)
+// needsFitting reports whether a message is more than one text from a user or a model.
+func needsFitting(message llm.Message) bool {
+	return message.Role == llm.Tool || !isJustText(message.Parts)
 }
 
 func isJustText(parts []llm.Part) bool {
@@ -85,20 +80,19 @@ func isJustText(parts []llm.Part) bool {
 // Blank reports whether text is empty as providers judge it.
 func Blank(text string) bool { return strings.TrimSpace(text) == "" }
 
-func hasSubstance(parts []llm.Part) bool {
-	return slices.ContainsFunc(parts, func(part llm.Part) bool {
-		return part.Type == llm.CallPart || part.Type == llm.TextPart && !Blank(part.Text)
-	})
+// IsTextOrCall reports whether a part is a call, or text that is not blank.
+func IsTextOrCall(part llm.Part) bool {
+	return part.Type == llm.CallPart || part.Type == llm.TextPart && !Blank(part.Text)
 }
 
 // fitInput keeps the text and the usable attachments of a user or a tool.
-func (d *Draft) fitInput(parts []llm.Part, rules Rules, ifEmpty string) []llm.Part {
+func (req *FittedRequest) fitInput(parts []llm.Part, rules Rules, ifEmpty string) []llm.Part {
 	var kept []llm.Part
 	for _, part := range parts {
 		if part.Type == llm.TextPart && !Blank(part.Text) {
 			kept = append(kept, part)
 		} else if part.Type == llm.MediaPart && part.Media != nil {
-			kept = append(kept, d.fitMedia(*part.Media, rules))
+			kept = append(kept, req.fitMedia(*part.Media, rules))
 		}
 	}
 	if kept == nil {
@@ -108,12 +102,12 @@ func (d *Draft) fitInput(parts []llm.Part, rules Rules, ifEmpty string) []llm.Pa
 }
 
 // fitResult returns a result as one text, and adds its attachments to a list.
-func (d *Draft) fitResult(parts []llm.Part, rules Rules, attached []llm.Part) (result, allAttached []llm.Part) {
+func (req *FittedRequest) fitResult(parts []llm.Part, rules Rules, attached []llm.Part) (result, allAttached []llm.Part) {
 	if isJustText(parts) {
 		return parts, attached
 	}
 	var texts []string
-	for _, part := range d.fitInput(parts, rules, noResult) {
+	for _, part := range req.fitInput(parts, rules, noResult) {
 		if part.Type == llm.MediaPart {
 			attached = append(attached, part)
 		} else {
@@ -123,20 +117,20 @@ func (d *Draft) fitResult(parts []llm.Part, rules Rules, attached []llm.Part) (r
 	return []llm.Part{{Text: cmp.Or(strings.Join(texts, "\n"), seeMedia)}}, attached
 }
 
-func (d *Draft) fitTurn(message *llm.Message, ids *callIDs) []llm.Part {
+func (req *FittedRequest) fitTurn(message *llm.Message, ids *callIDs) []llm.Part {
 	parts := make([]llm.Part, 0, len(message.Parts))
 	for _, part := range message.Parts {
 		switch part.Type {
 		case llm.MediaPart:
-			d.Notice("an attachment in an assistant message was left out: only users and tools can attach files")
+			req.Notice("an attachment in an assistant message was left out: only users and tools can attach files")
 			continue
 		case llm.CallPart:
 			call := *part.Call
 			call.ID = ids.choose(message, &part)
-			if !slices.ContainsFunc(d.Tools, func(tool llm.ToolSpec) bool { return tool.Name == call.Name }) {
+			if !HasTool(req.Tools, call.Name) {
 				call.Name = portableName(call.Name)
 			}
-			arguments, _ := call.Object() // the call's result tells the model of broken ones
+			arguments, _ := call.Object() // if they were malformed, the call's result has said so
 			call.Arguments = string(arguments)
 			part.Call = &call
 		}

@@ -30,7 +30,7 @@ func (t *Text) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if t.IsJSON {
 		t.Value = string(raw)
 	} else {
-		t.Value, _ = Unquote(raw) // the syntax is checked, and bad Unicode is replaced
+		t.Value, _ = Unquote(raw) // the decoder has checked the syntax
 	}
 	return nil
 }
@@ -53,22 +53,22 @@ func Present(field jsontext.Value) bool {
 	return true
 }
 
-// Seal returns v as a part's opaque data, marked with the wire's name: one
-// provider name may be given another wire while its threads live on.
-func Seal(wire string, v any) jsontext.Value {
-	sealed, _ := jsonx.Marshal(map[string]any{wire: v}) // v was decoded from JSON
-	return sealed
+// EncodeOpaque returns v as a part's opaque data, under the wire's name. The name is
+// needed because a provider's wire can be reconfigured while its threads are in use.
+func EncodeOpaque(wire string, v any) jsontext.Value {
+	opaque, _ := jsonx.Marshal(map[string]any{wire: v}) // v was decoded from JSON
+	return opaque
 }
 
-// Unseal returns what [Seal] put in a part, if it may be sent to this model.
-func Unseal[T any](d *Draft, message *llm.Message, part *llm.Part) (v T, ok bool) {
-	if len(part.Opaque) == 0 || !d.Wrote(message) || !d.Allows(Echoes) {
+// DecodeOpaque returns what [EncodeOpaque] put in a part, if it may be sent to this model.
+func DecodeOpaque[T any](req *FittedRequest, message *llm.Message, part *llm.Part) (v T, ok bool) {
+	if len(part.Opaque) == 0 || !req.Wrote(message) || !req.Allows(earlierReasoning) {
 		return v, false
 	}
-	var sealed map[string]T
-	if jsonx.Unmarshal(part.Opaque, &sealed) != nil {
+	var opaque map[string]T
+	if jsonx.Unmarshal(part.Opaque, &opaque) != nil {
 		return v, false
 	}
-	v, ok = sealed[d.model.format.Name]
+	v, ok = opaque[req.model.format.Name]
 	return v, ok
 }

@@ -65,7 +65,8 @@ func (m *model) serverFacts(ctx context.Context) serverFacts {
 	return facts
 }
 
-// askForFacts knows a server by its provider's name, or else by its usual port.
+// askForFacts asks a local server to describe itself. It tells the kind of server by
+// the provider's name, or else by the port.
 func (m *model) askForFacts(ctx context.Context) (facts serverFacts) {
 	switch name, port := m.vendor.Name, m.url.Port(); {
 	case name == "llamacpp":
@@ -85,7 +86,7 @@ func (m *model) askForFacts(ctx context.Context) (facts serverFacts) {
 		var absent bool
 		facts.window, absent = m.listedWindow(ctx, "/api/ps")
 		if absent {
-			// Ollama chooses the window as it loads a model, which a request without a prompt does.
+			// Ollama chooses the window when it loads a model. A request without a prompt loads it.
 			body, _ := jsonx.Marshal(map[string]string{"model": m.origin.Model}) // strings always encode
 			m.askServer(ctx, m.stall, http.MethodPost, "/api/generate", body, new(struct{}))
 			facts.window, _ = m.listedWindow(ctx, "/api/ps")
@@ -124,7 +125,7 @@ func (m *model) describe(ctx context.Context, path string, answer any) {
 }
 
 // askServer sends a request to a path beside the API's "/v1", and decodes the answer.
-// It leaves answer as it is if that fails: the model's own request reports a server that is away.
+// It ignores failures, since the request for a reply will report a server that is down.
 func (m *model) askServer(ctx context.Context, limit time.Duration, method, path string, body []byte, answer any) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()

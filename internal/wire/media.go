@@ -39,13 +39,13 @@ func Address(media *llm.Media) string {
 	return address.String()
 }
 
-// fitMedia returns an attachment as a part that can be sent. For one that
-// cannot, the part is text that tells the model so.
-func (d *Draft) fitMedia(media llm.Media, rules Rules) llm.Part {
+// fitMedia returns an attachment as a part that can be sent. If the model cannot
+// take it, the part is a text that says that it was left out.
+func (req *FittedRequest) fitMedia(media llm.Media, rules Rules) llm.Part {
 	media = attachment.Inline(media)
 	if text, ok := attachment.Text(&media); ok {
 		if err := attachment.Check(&media); err != nil {
-			d.Notice("some characters were lost: %v", err)
+			req.Notice("some characters were lost: %v", err)
 		}
 		return llm.Part{Text: text}
 	}
@@ -54,23 +54,23 @@ func (d *Draft) fitMedia(media llm.Media, rules Rules) llm.Part {
 	switch {
 	case len(media.Data) == 0 && media.URL == "" && media.FileID == "":
 		reason = "it is empty"
-	case d.Facts.TextOnly || !rules.TakesMedia(&media):
-		reason = fmt.Sprintf("%s cannot take %.100q in this form", d.Model, media.MIMEType)
+	case req.Facts.TextOnly || !rules.TakesMedia(&media):
+		reason = fmt.Sprintf("%s cannot take %.100q in this form", req.Model, media.MIMEType)
 	default:
 		return llm.Part{Type: llm.MediaPart, Media: &media}
 	}
 	notice := attachment.Describe(&media) + " was left out: " + reason
-	d.Notice("%s", notice)
+	req.Notice("%s", notice)
 	return llm.Part{Text: "(" + notice + ")"}
 }
 
 // mediaType returns the most exact type that is known for media. Providers
-// refuse an image under a wrong type, so its bytes count before its label.
+// refuse an image under a wrong type, so its bytes take priority over its label.
 func mediaType(media *llm.Media) string {
-	label := essence(media.MIMEType)
+	label := baseType(media.MIMEType)
 	vague := label == "" || strings.HasSuffix(label, "/*") || label == "application/octet-stream"
 	if len(media.Data) > 0 {
-		found := essence(http.DetectContentType(media.Data))
+		found := baseType(http.DetectContentType(media.Data))
 		readByAll := found == PDF || IsImage(&llm.Media{MIMEType: found})
 		if vague || readByAll || strings.HasPrefix(label, "image/") && strings.HasPrefix(found, "image/") {
 			return found
@@ -83,7 +83,7 @@ func mediaType(media *llm.Media) string {
 	if u, err := url.Parse(media.URL); err == nil && path.Ext(u.Path) != "" {
 		name = u.Path
 	}
-	if found := essence(mime.TypeByExtension(path.Ext(name))); found == PDF || strings.HasPrefix(found, "image/") {
+	if found := baseType(mime.TypeByExtension(path.Ext(name))); found == PDF || strings.HasPrefix(found, "image/") {
 		return found
 	}
 	if label == "application/*" {
@@ -92,7 +92,8 @@ func mediaType(media *llm.Media) string {
 	return cmp.Or(label, "image/*")
 }
 
-func essence(mimeType string) string {
+// baseType returns a MIME type in lower case and without its parameters.
+func baseType(mimeType string) string {
 	mimeType, _, _ = strings.Cut(strings.ToLower(mimeType), ";")
 	return strings.Replace(strings.TrimSpace(mimeType), "image/jpg", "image/jpeg", 1)
 }

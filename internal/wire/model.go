@@ -1,4 +1,4 @@
-// Package wire is what the providers' wire formats share: finding the
+// Package wire owns what the providers' wire formats share: finding the
 // endpoint and its key, fitting a conversation to a wire's rules, sending the
 // request, gathering the streamed reply, and making sense of errors. A format
 // adds only its own request and its own events.
@@ -20,7 +20,7 @@ const defaultStallTimeout = 5 * time.Minute
 // A Format is one wire format.
 type Format struct {
 	Name  string // as in the catalog
-	Maker string // the vendor, unless the options name another
+	Maker string // the vendor that defined it, which is the default vendor
 
 	// Path follows the base URL. It may have a query, and "{model}" in it
 	// stands for the model's name.
@@ -30,7 +30,7 @@ type Format struct {
 	StallTimeout time.Duration
 
 	// Request returns the request's body, to be encoded as JSON.
-	Request func(*Draft) any
+	Request func(*FittedRequest) any
 	// Decoder returns a function that adds one event's data to the reply.
 	// The data is valid only during the call.
 	Decoder func(*Reply) func(data []byte) error
@@ -44,7 +44,7 @@ type model struct {
 	client http.Client
 	stall  time.Duration
 	endpoint
-	unusable error
+	unusable error // why every call would fail, if the settings are wrong
 	local    factsCache
 }
 

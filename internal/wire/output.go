@@ -12,13 +12,13 @@ var supportLevels = map[string]llm.SchemaSupport{
 	"never": llm.SchemasNever, "without tools": llm.SchemasWithoutTools, "always": llm.SchemasAlways,
 }
 
-// schemaSupport says when the model can be held to an output schema.
+// schemaSupport says when the model can be made to follow an output schema.
 func (m *model) schemaSupport() llm.SchemaSupport {
 	support := supportLevels[m.vendor.Profile.OutputSchema]
 	switch {
 	case m.isListed():
 	case m.speaksOpenAI():
-		// This is most often a local server, whose grammar leaves no room for calls.
+		// This is most often a local server, which cannot call tools while it enforces a schema.
 		support = llm.SchemasWithoutTools
 	case m.facts.Thinking != "":
 		// This is a gateway to Claude or Gemini. Servers that only imitate their
@@ -57,19 +57,19 @@ func (m *model) dialect() wireschema.Dialect {
 }
 
 // SentOutputSchema returns the output schema to send. Its Schema is nil if there is none.
-func (d *Draft) SentOutputSchema() wireschema.Output {
-	if len(d.OutputSchema) == 0 {
+func (req *FittedRequest) SentOutputSchema() wireschema.Output {
+	if len(req.OutputSchema) == 0 {
 		return wireschema.Output{}
 	}
-	switch support := d.model.schemaSupport(); {
+	switch support := req.model.schemaSupport(); {
 	case support == llm.SchemasNever:
-		d.Notice("the output schema was not enforced: %s cannot be held to one", d.Model)
-	case !support.Enforces(len(d.Tools)):
-		d.Notice("the output schema was not enforced: %s cannot be held to one while it has tools", d.Model)
-	case d.Allows(OutputSchemas):
-		output := wireschema.ForOutput(d.OutputSchema, d.model.dialect())
+		req.Notice("the output schema was not enforced: %s cannot be held to one", req.Model)
+	case !support.Enforces(len(req.Tools)):
+		req.Notice("the output schema was not enforced: %s cannot be held to one while it has tools", req.Model)
+	case req.Allows(outputSchemas):
+		output := wireschema.ForOutput(req.OutputSchema, req.model.dialect())
 		if output.Schema == nil {
-			d.Notice("the output schema was not enforced: %s cannot be held to one that has %s", d.Model, output.Obstacle)
+			req.Notice("the output schema was not enforced: %s cannot be held to one that has %s", req.Model, output.Obstacle)
 		}
 		return output
 	}

@@ -3,11 +3,11 @@ package wire
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/redact"
 	"github.com/freshet-run/freshet/llm"
 )
 
@@ -21,22 +21,21 @@ var errTooLarge = fmt.Errorf("the reply is over the limit of %d MiB or %d parts;
 
 // A Reply gathers a model's turn from a decoder, and passes on its deltas.
 type Reply struct {
-	// Draft is the request that this answers.
-	Draft *Draft
-	// Finish is set when the provider says why the turn ended. From then on
-	// the end of the body is a clean ending. Calls make a stop FinishToolCalls.
+	// Request is the request that this answers.
+	Request *FittedRequest
+	// Finish is set when the provider says why the turn ended. After that, the body
+	// may end without an error. FinishStop becomes FinishToolCalls if there are calls.
 	Finish llm.Finish
 	// Refused says that the text is a refusal, whatever the finish reason.
 	Refused bool
 	Usage   llm.Usage // zero until reported
 
 	onDelta func(llm.Delta)
-	parts   []*Part // a call joins when it is named
-	notices []string
-	opened  int
-	calls   int
-	unnamed int // calls that have arguments and no name yet
-	size    int
+	parts   []*Part // a call is added only once it has a name
+	opened  int     // parts, including calls without a name
+	calls   int     // calls that have a name
+	unnamed int     // calls that have arguments and no name yet
+	size    int     // bytes, counted against maxReplyBytes
 	ended   bool
 }
 
@@ -96,8 +95,8 @@ func (r *Reply) Append(part *Part, text string) {
 	}
 }
 
-// Complete adds what a part lacks of its whole text, for wires that repeat it
-// at the end. Deltas that have gone out stand, if the two disagree.
+// Complete appends the rest of a part's text, for wires that repeat the whole text
+// at the end. If that contradicts the deltas already sent, it is ignored.
 func (r *Reply) Complete(part *Part, whole string) {
 	if rest, ok := strings.CutPrefix(whole, part.Text()); ok {
 		r.Append(part, rest)
@@ -121,7 +120,7 @@ func (r *Reply) Identify(call *Part, id, name string) {
 	r.calls++
 	r.size += len(name)
 	r.parts = append(r.parts, call)
-	call.held = r.Draft.renamings[name] != nil
+	call.held = r.Request.renamings[name] != nil
 	first := llm.Delta{Type: llm.CallPart, Call: call.number, ID: call.ID, Name: name}
 	if !call.held {
 		first.Text = call.Text()
@@ -129,33 +128,33 @@ func (r *Reply) Identify(call *Part, id, name string) {
 	r.onDelta(first)
 }
 
-// release sends the arguments of a held call, with the names that its tool knows.
+// release sends the arguments of a held call, with their original member names.
 func (r *Reply) release(call *Part) {
-	arguments := r.Draft.renamings.Restore(call.Name, call.Text())
+	arguments := r.Request.renamings.Restore(call.Name, call.Text())
 	r.size -= call.text.Len()
 	call.text.Reset()
 	call.held = false
 	r.Append(call, arguments)
 }
 
-// Keep returns a [Part.Opaque] for data that is already whole.
-func (r *Reply) Keep(wire string, v any) func() jsontext.Value {
-	sealed := Seal(wire, v)
-	r.size += len(sealed)
-	return func() jsontext.Value { return sealed }
+// FixedOpaque returns a [Part.Opaque] for data that is already whole.
+func (r *Reply) FixedOpaque(wire string, v any) func() jsontext.Value {
+	opaque := EncodeOpaque(wire, v)
+	r.size += len(opaque)
+	return func() jsontext.Value { return opaque }
 }
 
 // EntryBytes is about what it costs a decoder to keep track of one more thing.
 const EntryBytes = 128
 
-// Hold counts bytes that a decoder keeps for itself against the reply's limit.
-func (r *Reply) Hold(bytes int) { r.size += bytes }
+// CountBytes adds memory that a decoder uses for itself to the reply's size, which is limited.
+func (r *Reply) CountBytes(bytes int) { r.size += bytes }
 
 // Unfinished ends the turn as cut short, for a reason other than the limit on
 // its length.
 func (r *Reply) Unfinished(reason string) {
 	r.Finish = llm.FinishLength
-	r.notices = []string{fmt.Sprintf("the provider ended the reply before it was finished (%.40q)", reason)}
+	r.Request.Notice("the provider ended the reply before it was finished%s%s", redact.CauseMark, r.Request.model.quote(reason))
 }
 
 // End says that the wire's last event has come.
@@ -175,8 +174,8 @@ func (r *Reply) finish() llm.Finish {
 	return llm.FinishStop
 }
 
-// settle completes a reply that has ended, and finds what is wrong with it.
-func (r *Reply) settle() error {
+// finalize completes the calls of a reply that has ended, and checks the reply.
+func (r *Reply) finalize() error {
 	for _, part := range r.parts {
 		if part.text.Len() == 0 {
 			r.Append(part, part.Fallback)
@@ -190,23 +189,15 @@ func (r *Reply) settle() error {
 	case r.tooLarge():
 		return errTooLarge
 	case r.unnamed > 0 && (finish == llm.FinishStop || finish == llm.FinishToolCalls):
-		return Mishap("the model called a tool without naming it")
+		return Retryable("the model called a tool without naming it")
 	case r.Finish == "" && len(r.parts) == 0:
-		return Mishap("the reply ended with neither content nor a finish reason")
+		return Retryable("the reply ended with neither content nor a finish reason")
 	}
 	return nil
 }
 
-// partial returns what has come of a reply that failed.
-func (r *Reply) partial() llm.Response { return r.collect("") }
-
-func (r *Reply) response(notices []string) llm.Response {
-	response := r.collect(r.finish())
-	response.Notices = slices.Concat(notices, r.notices)
-	return response
-}
-
-func (r *Reply) collect(finish llm.Finish) llm.Response {
+// response returns what has arrived. finish is empty if the reply failed.
+func (r *Reply) response(finish llm.Finish) llm.Response {
 	response := llm.Response{Finish: finish}
 	if r.Usage != (llm.Usage{}) {
 		response.Usage = new(r.Usage)

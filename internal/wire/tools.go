@@ -11,12 +11,17 @@ import (
 	"github.com/freshet-run/freshet/llm"
 )
 
-// Renamings holds the schemas of the tools whose members the model knows by
-// other names, by the tools' names.
+// HasTool reports whether one of the tools has this name.
+func HasTool(tools []llm.ToolSpec, name string) bool {
+	return slices.ContainsFunc(tools, func(tool llm.ToolSpec) bool { return tool.Name == name })
+}
+
+// Renamings maps a tool's name to its adapted schema, for each tool whose members
+// had to be renamed for the provider.
 type Renamings map[string]*wireschema.Tool
 
-// AdaptTools gives a request the tool schemas that providers accept, and earlier
-// calls that match them. It replaces the request's slices and changes none.
+// AdaptTools rewrites a request's tool schemas into forms that providers accept, and
+// renames the members of earlier calls to match. It copies the slices that it changes.
 func AdaptTools(req *llm.Request, dialect wireschema.Dialect) (renamings Renamings) {
 	req.Tools = slices.Clone(req.Tools)
 	for i, tool := range req.Tools {
@@ -56,8 +61,8 @@ func (r Renamings) Restore(tool, arguments string) string {
 }
 
 // Restored returns a model's call with the member names that its tool knows.
-func (d *Draft) Restored(call llm.ToolCall) llm.ToolCall {
-	call.Arguments = d.renamings.Restore(call.Name, call.Arguments)
+func (req *FittedRequest) Restored(call llm.ToolCall) llm.ToolCall {
+	call.Arguments = req.renamings.Restore(call.Name, call.Arguments)
 	return call
 }
 
@@ -66,24 +71,24 @@ func (d *Draft) Restored(call llm.ToolCall) llm.ToolCall {
 var toolPlace = regexp.MustCompile(`(?i)(?:\b(?:tools\[\d+\]\.)?(?:function_?declarations|tools)[.\[]|\[body tools )(\d+)`)
 
 // refusedTool returns the name of the tool that a refusal points to, if any.
-func (d *Draft) refusedTool(f *failure) string {
+func (req *FittedRequest) refusedTool(f *failure) string {
 	match := toolPlace.FindStringSubmatch(f.message + " " + strings.Join(f.codes, " "))
 	if match == nil {
 		return ""
 	}
-	if i, err := strconv.Atoi(match[1]); err == nil && i < len(d.Tools) {
-		return d.Tools[i].Name
+	if i, err := strconv.Atoi(match[1]); err == nil && i < len(req.Tools) {
+		return req.Tools[i].Name
 	}
 	return ""
 }
 
-// explain returns the error for a failure that no concession answers.
-func (d *Draft) explain(f *failure) error {
-	tool := d.refusedTool(f)
+// explain returns the error for a failure that leaving out a feature cannot fix.
+func (req *FittedRequest) explain(f *failure) error {
+	tool := req.refusedTool(f)
 	if tool == "" || !f.blamesRequest() {
-		return d.model.classify(f)
+		return req.model.classify(f)
 	}
-	// The verdict is neither Refused nor Overflow, as no change to the history would help.
-	return d.model.fail(llm.Error{Status: f.status},
-		fmt.Sprintf("the provider refused the tool %q: %s (correct its name or its schema, or leave it out)", tool, d.model.quote(f.message)))
+	// The error is neither Refused nor Overflow, as no change to the history would help.
+	return req.model.fail(llm.Error{Status: f.status},
+		fmt.Sprintf("the provider refused the tool %q: %s (correct its name or its schema, or leave it out)", tool, req.model.quote(f.message)))
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Definitions that each use the next one twice double a schema at every step, and
-// so do descriptions that quote each other. These limits keep its size linear.
+// Inlining definitions, and quoting alternatives in descriptions, can double a
+// schema's size at each level. These limits keep the size linear.
 const (
 	maxInlinedBytes   = 256 << 10
 	maxDescribedBytes = 16 << 10

@@ -19,7 +19,7 @@ func isPortable(name string) bool {
 	return name != "" && len(name) <= maxNameBytes && !refusedInName.MatchString(name)
 }
 
-// A nameSet holds the names in use, each with how often it was asked for.
+// A nameSet holds the names in use. A name's count is the last suffix tried for it.
 type nameSet map[string]int
 
 // add returns a portable name that is like the wanted one and was not in use.

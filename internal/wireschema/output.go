@@ -2,6 +2,7 @@ package wireschema
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -76,7 +77,7 @@ func adaptOutput(schema jsontext.Value, dialect Dialect) Output {
 		if schema.has("allOf") || schema.has("$ref", "anyOf", "oneOf") && schema.has("properties") {
 			f.flatten(schema)
 		}
-		mend(schema, dialect)
+		fixRefusedKeywords(schema, dialect)
 		restrictKeywords(schema, dialect)
 	})
 	gatherDefinitions(root) // drops those that were inlined
@@ -97,7 +98,8 @@ func adaptOutput(schema jsontext.Value, dialect Dialect) Output {
 		}
 		return Output{Schema: root.appendJSON(nil), Strict: true}
 	}
-	// A null in place of a member of another alternative would match none of them.
+	// Strict mode sends null for absent members. If alternatives were joined, such a
+	// null would make the answer match none of the original alternatives.
 	strict := obstacle == "" && (len(optional) == 0 || dialect == OpenAI && !f.widened)
 	if strict {
 		requireOrNull(optional)
@@ -149,7 +151,7 @@ func isUntyped(schema *node) bool {
 
 var typeNames = map[jsontext.Kind]string{'"': "string", '0': "number", 't': "boolean", 'f': "boolean", 'n': "null", '{': "object", '[': "array"}
 
-// impliedTypes returns the types of a schema that names none, if it shows them.
+// impliedTypes infers the types of a schema without a "type" from its other keywords.
 func impliedTypes(schema *node) (types []string) {
 	switch {
 	case schema.has("type"):
@@ -190,11 +192,8 @@ func closeSchema(schema *node, dialect Dialect) (obstacle string) {
 	}
 	if !schema.has("additionalProperties") {
 		unlisted := slices.ContainsFunc(schema.get("required").texts(), func(name string) bool { return !properties.has(name) })
-		if properties.size() == 0 || unlisted {
-			schema.set("additionalProperties", newLiteral("true"))
-		} else {
-			schema.set("additionalProperties", newLiteral("false"))
-		}
+		staysOpen := properties.size() == 0 || unlisted
+		schema.set("additionalProperties", newLiteral(strconv.FormatBool(staysOpen)))
 	}
 	if !schema.get("additionalProperties").is('f') {
 		return "an object with members of any name"

@@ -3,7 +3,7 @@
 // A rule that a provider would refuse is moved into the description, where the
 // model still reads it. So a rewritten schema may allow more than the original,
 // and what the model writes must be validated against the original. The same
-// input always gives the same bytes, which keeps prompt caches warm.
+// input always gives the same bytes, so that prompt caches still match.
 package wireschema
 
 import (
@@ -58,7 +58,8 @@ func cached[T any](adapt func(jsontext.Value, Dialect) T) func(jsontext.Value, D
 	}
 }
 
-// The keywords that hold schemas: one or a list of them, and by name.
+// The value of a schema keyword is a schema or a list of schemas. That of a named
+// schema keyword is an object whose members are schemas.
 var (
 	schemaKeywords = []string{
 		"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "additionalProperties", "unevaluatedProperties",
@@ -134,9 +135,9 @@ func takesPattern(dialect Dialect, pattern string) bool {
 	return dialect != Grammar || anchored && !ungrammaticalSyntax.MatchString(pattern)
 }
 
-// mend rewrites the keywords of one schema that make a provider refuse a request
+// fixRefusedKeywords rewrites the keywords of one schema that make a provider refuse a request
 // even when it does not enforce the schema.
-func mend(schema *node, dialect Dialect) {
+func fixRefusedKeywords(schema *node, dialect Dialect) {
 	if !takesPattern(dialect, schema.get("pattern").text()) {
 		moveToDescription(schema, "pattern")
 	}

@@ -9,7 +9,7 @@ type Tool struct {
 
 	// These are set only if members were renamed.
 	root                     *node
-	sentNames, originalNames map[string]string // each by the other
+	sentNames, originalNames map[string]string // original to sent, and sent to original
 }
 
 // ForTool adapts the schema of a tool's arguments. Gateways pass requests on to
@@ -33,7 +33,7 @@ func adaptTool(schema jsontext.Value, dialect Dialect) *Tool {
 	newFlattener(root).flattenRoot()
 	gatherDefinitions(root) // drops those that were inlined
 	walk(root, func(schema *node) {
-		mend(schema, dialect)
+		fixRefusedKeywords(schema, dialect)
 		// OpenAI refuses a list without items, and llama.cpp takes {} for an object.
 		if hasType(schema, "array") && !schema.has("items") && dialect != Grammar {
 			schema.set("items", newObject())

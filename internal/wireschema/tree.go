@@ -76,22 +76,17 @@ func (n *node) appendJSON(dst []byte) []byte {
 	switch n.kind {
 	case '{':
 		dst = append(dst, '{')
-		for i, name := range n.names {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = n.members[name].appendJSON(append(jsonx.AppendString(dst, name), ':'))
+		for _, name := range n.names {
+			dst = append(jsonx.AppendString(dst, name), ':')
+			dst = append(n.members[name].appendJSON(dst), ',')
 		}
-		return append(dst, '}')
+		return append(bytes.TrimSuffix(dst, []byte(",")), '}')
 	case '[':
 		dst = append(dst, '[')
-		for i, item := range n.items {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = item.appendJSON(dst)
+		for _, item := range n.items {
+			dst = append(item.appendJSON(dst), ',')
 		}
-		return append(dst, ']')
+		return append(bytes.TrimSuffix(dst, []byte(",")), ']')
 	}
 	return append(dst, n.literal...)
 }

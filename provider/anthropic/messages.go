@@ -18,7 +18,7 @@ type block struct {
 	*details
 }
 
-// details are apart because most blocks of a long history are just text.
+// details are behind a pointer to keep text blocks small, as most blocks are text.
 type details struct {
 	Thinking *string `json:"thinking,omitzero"`
 	thought
@@ -56,9 +56,9 @@ var rules = wire.Rules{
 
 // newMessages joins neighbours of one role, which puts all results of a step
 // in one user message, ahead of any text.
-func newMessages(d *wire.Draft, history []llm.Message) []message {
+func newMessages(req *wire.FittedRequest, history []llm.Message) []message {
 	messages := make([]message, 0, len(history))
-	blocks := make([]block, 0, len(history)) // of all the messages
+	blocks := make([]block, 0, len(history)) // one array that all the messages share
 	start, usesFiles := 0, false
 	for i := range history {
 		from := &history[i]
@@ -70,11 +70,11 @@ func newMessages(d *wire.Draft, history []llm.Message) []message {
 			messages, start = append(messages, message{Role: role}), len(blocks)
 		}
 		end := len(from.Parts)
-		for from.Role == llm.Assistant && from.Parts[end-1].Type != llm.CallPart && !isSpoken(&from.Parts[end-1]) {
-			end-- // a turn may not end in thinking, as one that was cut off can
+		for from.Role == llm.Assistant && !wire.IsTextOrCall(from.Parts[end-1]) {
+			end-- // the API refuses a turn that ends in thinking, as a cut-off turn may
 		}
 		for j := range end {
-			if b, ok := newBlock(d, from, &from.Parts[j]); ok {
+			if b, ok := newBlock(req, from, &from.Parts[j]); ok {
 				blocks = append(blocks, b)
 				usesFiles = usesFiles || from.Parts[j].Media != nil && from.Parts[j].Media.FileID != ""
 			}
@@ -82,12 +82,12 @@ func newMessages(d *wire.Draft, history []llm.Message) []message {
 		messages[len(messages)-1].Content = blocks[start:]
 	}
 	if usesFiles {
-		d.AddHeader("Anthropic-Beta", filesBeta)
+		req.AddHeader("Anthropic-Beta", filesBeta)
 	}
 	return messages
 }
 
-func newBlock(d *wire.Draft, from *llm.Message, part *llm.Part) (block, bool) {
+func newBlock(req *wire.FittedRequest, from *llm.Message, part *llm.Part) (block, bool) {
 	if from.Role == llm.Tool {
 		return block{Type: "tool_result", details: &details{ToolUseID: from.CallID, Content: part.Text, IsError: from.IsError}}, true
 	}
@@ -98,16 +98,14 @@ func newBlock(d *wire.Draft, from *llm.Message, part *llm.Part) (block, bool) {
 	case llm.MediaPart:
 		return newMediaBlock(part.Media), true
 	case llm.ReasoningPart:
-		kept, ok := wire.Unseal[thought](d, from, part)
+		kept, ok := wire.DecodeOpaque[thought](req, from, part)
 		if kept.Data != "" {
 			return block{Type: "redacted_thinking", details: &details{thought: kept}}, ok
 		}
 		return block{Type: "thinking", details: &details{Thinking: &part.Text, thought: kept}}, ok
 	}
-	return block{Type: "text", Text: part.Text}, isSpoken(part)
+	return block{Type: "text", Text: part.Text}, !wire.Blank(part.Text) && part.Type == llm.TextPart
 }
-
-func isSpoken(part *llm.Part) bool { return part.Type == llm.TextPart && !wire.Blank(part.Text) }
 
 func newMediaBlock(media *llm.Media) block {
 	from := &source{Type: "base64", MediaType: media.MIMEType, Data: media.Data}

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// unknownMaxTokens is the limit, which the API requires, for a model whose
-	// own is unknown.
+	// unknownMaxTokens is sent when the model's output limit is unknown, as the API
+	// requires max_tokens.
 	unknownMaxTokens = 8192
 	minBudget        = 1024
 	maxTemperature   = 1
@@ -70,48 +70,48 @@ type thinking struct {
 	BlockBinding jsontext.Value `json:"block_binding,omitzero"`
 }
 
-func newRequest(d *wire.Draft) any {
-	history := d.History(rules)
-	r := &request{Model: d.Model, Messages: newMessages(d, history), Stream: true}
-	r.MaxTokens = cmp.Or(d.MaxOutputTokens, d.Facts.MaxOutput, unknownMaxTokens)
-	if ceiling := d.Facts.MaxOutput; ceiling > 0 && r.MaxTokens > ceiling {
+func newRequest(req *wire.FittedRequest) any {
+	history := req.History(rules)
+	r := &request{Model: req.Model, Messages: newMessages(req, history), Stream: true}
+	r.MaxTokens = cmp.Or(req.MaxOutputTokens, req.Facts.MaxOutput, unknownMaxTokens)
+	if ceiling := req.Facts.MaxOutput; ceiling > 0 && r.MaxTokens > ceiling {
 		r.MaxTokens = ceiling
-		d.Notice("maxOutputTokens was lowered to %d, the most that %s writes", ceiling, d.Model)
+		req.Notice("maxOutputTokens was lowered to %d, the most that %s writes", ceiling, req.Model)
 	}
-	// One mark caches what all threads share, and one this thread so far.
-	if !wire.Blank(d.System) {
-		r.System = []block{{Type: "text", Text: d.System}}
+	// The first mark caches the prompt that all threads share. The second caches this thread.
+	if !wire.Blank(req.System) {
+		r.System = []block{{Type: "text", Text: req.System}}
 		markForCache(r.System)
 	}
 	if n := len(r.Messages); n > 0 {
 		markForCache(r.Messages[n-1].Content)
 	}
-	r.setTools(d, history)
-	if schema := d.SentOutputSchema().Schema; schema != nil {
+	r.setTools(req, history)
+	if schema := req.SentOutputSchema().Schema; schema != nil {
 		r.OutputConfig.Format = outputFormat{"json_schema", schema}
 	}
 
-	if d.Facts.Thinking == "adaptive" || d.Facts.Thinking == "bound" {
-		r.thinkAdaptively(d)
+	if req.Facts.Thinking == "adaptive" || req.Facts.Thinking == "bound" {
+		r.thinkAdaptively(req)
 	} else {
-		r.thinkOnBudget(d)
+		r.thinkOnBudget(req)
 	}
-	r.Temperature = d.SentTemperature(r.Thinking.Type == "enabled" || r.Thinking.Type == "adaptive", maxTemperature)
+	r.Temperature = req.SentTemperature(r.Thinking.Type == "enabled" || r.Thinking.Type == "adaptive", maxTemperature)
 	return r
 }
 
-func (r *request) setTools(d *wire.Draft, history []llm.Message) {
-	for _, spec := range d.Tools {
+func (r *request) setTools(req *wire.FittedRequest, history []llm.Message) {
+	for _, spec := range req.Tools {
 		r.Tools = append(r.Tools, tool{spec.Name, spec.Description, spec.Parameters})
 	}
-	switch d.ToolChoice {
+	switch req.ToolChoice {
 	case "":
 	case llm.ToolChoiceNone:
 		r.ToolChoice.Type = "none"
 	case llm.ToolChoiceRequired:
 		r.ToolChoice.Type = "any"
 	default:
-		r.ToolChoice = toolChoice{"tool", string(d.ToolChoice)}
+		r.ToolChoice = toolChoice{"tool", string(req.ToolChoice)}
 	}
 	if r.Tools != nil {
 		return
@@ -129,31 +129,31 @@ func (r *request) setTools(d *wire.Draft, history []llm.Message) {
 	}
 }
 
-func (r *request) thinkAdaptively(d *wire.Draft) {
-	effort := d.Effort(wire.UsualEfforts)
+func (r *request) thinkAdaptively(req *wire.FittedRequest) {
+	effort := req.Effort(wire.UsualEfforts)
 	switch {
 	case effort == llm.EffortNone:
 		r.Thinking.Type = "disabled"
-	case effort != "" || d.Facts.Thinking == "bound" || !slices.Contains(d.Facts.Efforts, llm.EffortNone):
+	case effort != "" || req.Facts.Thinking == "bound" || !slices.Contains(req.Facts.Efforts, llm.EffortNone):
 		r.Thinking, r.OutputConfig.Effort = thinking{Type: "adaptive", Display: "summarized"}, effort
 	}
-	if d.Facts.Thinking == "bound" && r.Thinking.Type == "adaptive" {
-		// History is trimmed and summarised, which unbinds the thoughts after
-		// the change. This has them dropped instead of the request refused.
+	if req.Facts.Thinking == "bound" && r.Thinking.Type == "adaptive" {
+		// Trimming or summarising the history invalidates the thinking that follows the
+		// change. This asks the API to drop such thinking instead of refusing the request.
 		r.Thinking.BlockBinding = dropUnbound
-		d.AddHeader("Anthropic-Beta", bindingBeta)
+		req.AddHeader("Anthropic-Beta", bindingBeta)
 	}
 }
 
-func (r *request) thinkOnBudget(d *wire.Draft) {
-	switch effort := d.Effort(budgetEfforts); {
+func (r *request) thinkOnBudget(req *wire.FittedRequest) {
+	switch effort := req.Effort(budgetEfforts); {
 	case effort == "" || effort == llm.EffortNone:
 	case r.MaxTokens <= minBudget:
-		d.Notice("reasoning was left off: %s needs maxOutputTokens above %d for it", d.Model, minBudget)
+		req.Notice("reasoning was left off: %s needs maxOutputTokens above %d for it", req.Model, minBudget)
 	case !turnBeganWithThought(r.Messages):
-		d.Notice("reasoning was left off until the next user message: %s cannot start it in the middle of a turn", d.Model)
+		req.Notice("reasoning was left off until the next user message: %s cannot start it in the middle of a turn", req.Model)
 	default:
-		// The budget is spent from max_tokens, and the answer needs room too.
+		// The budget is spent from max_tokens, so half is left for the answer.
 		r.Thinking = thinking{Type: "enabled", BudgetTokens: max(minBudget, min(budgets[effort], r.MaxTokens/2))}
 	}
 }

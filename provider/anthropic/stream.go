@@ -135,13 +135,13 @@ func (d *decoder) start(index int, p *piece) {
 	case "thinking":
 		b.Part = d.reply.Open(llm.ReasoningPart)
 	case "redacted_thinking":
-		d.reply.Open(llm.ReasoningPart).Opaque = d.reply.Keep(catalog.Anthropic, thought{Data: p.Data})
+		d.reply.Open(llm.ReasoningPart).Opaque = d.reply.FixedOpaque(catalog.Anthropic, thought{Data: p.Data})
 	case "tool_use":
 		b.Part = d.reply.Open(llm.CallPart)
 		b.Fallback = p.Input.Value
 		d.reply.Identify(b.Part, p.ID, p.Name)
 	}
-	d.reply.Hold(len(p.Input.Value) + wire.EntryBytes)
+	d.reply.CountBytes(len(p.Input.Value) + wire.EntryBytes)
 	d.delta(index, p)
 }
 
@@ -155,7 +155,7 @@ func (d *decoder) delta(index int, p *piece) {
 	case b != nil && b.Part != nil:
 		d.reply.Append(b.Part, cmp.Or(p.Text, p.Thinking, p.PartialJSON))
 		b.signature = append(b.signature, p.Signature...)
-		d.reply.Hold(len(p.Signature))
+		d.reply.CountBytes(len(p.Signature))
 	}
 }
 
@@ -163,11 +163,11 @@ func (d *decoder) stop(index int) {
 	b := d.blocks[index]
 	delete(d.blocks, index)
 	if b != nil && len(b.signature) > 0 {
-		b.Opaque = d.reply.Keep(catalog.Anthropic, thought{Signature: string(b.signature)})
+		b.Opaque = d.reply.FixedOpaque(catalog.Anthropic, thought{Signature: string(b.signature)})
 	}
 }
 
-// count takes the counts that an event has; the others stand.
+// count updates the usage with the counts that an event has, and keeps the others.
 func (d *decoder) count(u *usage) {
 	if u == nil {
 		return
@@ -197,12 +197,12 @@ func (d *decoder) end() error {
 		d.reply.Finish = llm.FinishContentFilter
 		details := d.ending.StopDetails
 		if reason := strings.Trim(details.Category+": "+details.Explanation, ": "); reason != "" {
-			d.reply.Draft.Notice("the provider's reason for refusing: %.1000q", reason)
+			d.reply.Request.Notice("the provider's reason for refusing: %.1000q", reason)
 		}
-	case "pause_turn": // it comes of the provider's own tools, which are never asked for
+	case "pause_turn": // only the provider's own tools cause this, and Freshet never asks for them
 		d.reply.Unfinished(d.ending.StopReason)
 	case "schema_enforcement_failed":
-		return wire.Mishap("the model's reply did not fit its schema")
+		return wire.Retryable("the model's reply did not fit its schema")
 	default:
 		d.reply.Finish = llm.FinishStop
 	}

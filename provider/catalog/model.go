@@ -43,7 +43,7 @@ type Abilities struct {
 	// reasoning is off.
 	ChatToolsBarReasoning bool `json:"chatToolsBarReasoning"`
 
-	// OutputSchema says when the model can be held to a JSON Schema: "never",
+	// OutputSchema says when the model can be made to follow a JSON Schema: "never",
 	// "without tools", or empty for always.
 	OutputSchema string `json:"outputSchema"`
 	// ForcedTools says when the model can be made to call a tool: "never",

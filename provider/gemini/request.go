@@ -105,31 +105,31 @@ var rules = wire.Rules{
 	},
 }
 
-func newRequest(d *wire.Draft) any {
-	r := &request{Contents: newContents(d)}
-	if !wire.Blank(d.System) {
-		r.SystemInstruction = &content{Parts: []part{{Text: &d.System}}}
+func newRequest(req *wire.FittedRequest) any {
+	r := &request{Contents: newContents(req)}
+	if !wire.Blank(req.System) {
+		r.SystemInstruction = &content{Parts: []part{{Text: &req.System}}}
 	}
-	if len(d.Tools) > 0 {
+	if len(req.Tools) > 0 {
 		r.Tools = make([]toolSet, 1)
-		for _, tool := range d.Tools {
+		for _, tool := range req.Tools {
 			r.Tools[0].Functions = append(r.Tools[0].Functions, function{tool.Name, tool.Description, tool.Parameters})
 		}
 	}
-	r.ToolConfig.Calling = newCallingConfig(d.ToolChoice)
+	r.ToolConfig.Calling = newCallingConfig(req.ToolChoice)
 	config := &r.GenerationConfig
 	// Gemini refuses a schema beside a forced call, and such a reply has no answer anyway.
-	if !wire.Forces(d.ToolChoice) {
-		config.ResponseSchema = d.SentOutputSchema().Schema
+	if !wire.Forces(req.ToolChoice) {
+		config.ResponseSchema = req.SentOutputSchema().Schema
 	}
 	if config.ResponseSchema != nil {
 		config.ResponseMIMEType = "application/json"
 	}
-	effort := d.Effort(levels)
-	config.MaxOutputTokens = d.MaxOutputTokens
-	config.Temperature = d.SentTemperature(effort != llm.EffortNone, maxTemperature)
-	config.ThinkingConfig.IncludeThoughts = effort != llm.EffortNone && (effort != "" || d.Facts.Efforts != nil) && d.Allows(wire.Summaries)
-	if effort != "" && d.Facts.Thinking == "budget" {
+	effort := req.Effort(levels)
+	config.MaxOutputTokens = req.MaxOutputTokens
+	config.Temperature = req.SentTemperature(effort != llm.EffortNone, maxTemperature)
+	config.ThinkingConfig.IncludeThoughts = effort != llm.EffortNone && (effort != "" || req.Facts.Efforts != nil) && req.Allows(wire.Summaries)
+	if effort != "" && req.Facts.Thinking == "budget" {
 		config.ThinkingConfig.Budget = new(budgets[effort])
 	} else {
 		config.ThinkingConfig.Level = effort
@@ -149,12 +149,12 @@ func newCallingConfig(choice llm.ToolChoice) callingConfig {
 	return callingConfig{Mode: "ANY", Allowed: []string{string(choice)}}
 }
 
-// newContents joins neighbours of one role, so all results of a step share a
-// turn. What a user says after them gets its own.
-func newContents(d *wire.Draft) []content {
-	history := d.History(rules)
+// newContents joins neighbouring messages of one role, so that all results of a step
+// are in one content. A user message after them gets a content of its own.
+func newContents(req *wire.FittedRequest) []content {
+	history := req.History(rules)
 	contents := make([]content, 0, len(history))
-	parts := make([]part, 0, len(history)) // of all the turns
+	parts := make([]part, 0, len(history)) // one array that all the contents share
 	names := map[string]string{}           // of the tools called, by call id
 	start := 0
 	for i := range history {
@@ -165,7 +165,7 @@ func newContents(d *wire.Draft) []content {
 		turn := &contents[len(contents)-1]
 		switch message.Role {
 		case llm.Assistant:
-			turn.Role, parts = "model", appendTurn(parts, d, message, names)
+			turn.Role, parts = "model", appendTurn(parts, req, message, names)
 		case llm.Tool:
 			result := &functionResponse{ID: message.CallID, Name: names[message.CallID]}
 			if message.IsError {
@@ -184,15 +184,15 @@ func newContents(d *wire.Draft) []content {
 	return contents
 }
 
-func appendTurn(parts []part, d *wire.Draft, message *llm.Message, names map[string]string) []part {
+func appendTurn(parts []part, req *wire.FittedRequest, message *llm.Message, names map[string]string) []part {
 	firstCall := true
 	for i := range message.Parts {
 		from := &message.Parts[i]
-		signature, _ := wire.Unseal[string](d, message, from)
+		signature, _ := wire.DecodeOpaque[string](req, message, from)
 		switch {
 		case from.Type == llm.CallPart:
 			// Models that think on a budget came before signatures were required.
-			if firstCall && signature == "" && d.Facts.Thinking != "budget" {
+			if firstCall && signature == "" && req.Facts.Thinking != "budget" {
 				signature = unsigned
 			}
 			call := from.Call

@@ -40,7 +40,7 @@ type piece struct {
 
 // errInPieces keeps a tool from running without its arguments. Only a gateway
 // could have asked for them in this form.
-var errInPieces = wire.Mishap("a call's arguments came in pieces; turn streamFunctionCallArguments off at the gateway")
+var errInPieces = wire.Retryable("a call's arguments came in pieces; turn streamFunctionCallArguments off at the gateway")
 
 type usage struct {
 	Prompt     int `json:"promptTokenCount"`
@@ -51,7 +51,7 @@ type usage struct {
 
 type decoder struct {
 	reply *wire.Reply
-	chunk chunk // kept for its storage
+	chunk chunk // reused, to save allocations
 }
 
 func newDecoder(reply *wire.Reply) func([]byte) error { return (&decoder{reply: reply}).decode }
@@ -101,14 +101,14 @@ func (d *decoder) piece(p *piece) {
 		if call.Args.Kind() != 'n' {
 			d.reply.Append(into, string(call.Args))
 		}
-	case p.Signature != "": // it goes back on the part that it came on, joined to no other
+	case p.Signature != "": // a signature must be sent back with exactly the text that it came with
 		into = d.reply.Open(kind)
 		d.reply.Append(into, p.Text)
 	case p.Text != "":
 		d.reply.Append(d.reply.Current(kind), p.Text)
 	}
 	if p.Signature != "" {
-		into.Opaque = d.reply.Keep(catalog.Gemini, p.Signature)
+		into.Opaque = d.reply.FixedOpaque(catalog.Gemini, p.Signature)
 	}
 }
 
@@ -124,7 +124,7 @@ func (d *decoder) finish(c *candidate) error {
 	case "CONTINUATION":
 		d.reply.Unfinished(reason)
 	default:
-		return wire.Mishap("the provider gave up on the reply: " + c.FinishReason + " " + c.FinishMessage)
+		return wire.Retryable("the provider gave up on the reply: " + c.FinishReason + " " + c.FinishMessage)
 	}
 	return nil
 }

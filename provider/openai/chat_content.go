@@ -51,7 +51,7 @@ type contentReader struct {
 	thoughtApart bool
 
 	space strings.Builder // white space that comes before held
-	held  strings.Builder
+	held  strings.Builder // content that cannot be classified until more arrives
 
 	tags      tagPair    // of the thinking
 	enclosure *enclosure // of the thinking
@@ -69,7 +69,7 @@ type enclosure struct {
 func (c *contentReader) write(piece string) {
 	switch c.state {
 	case inAnswer:
-		c.say(piece)
+		c.addAnswer(piece)
 	case undecided:
 		c.decide(c.take(&c.held) + piece)
 	case inThinking:
@@ -102,12 +102,12 @@ func (c *contentReader) decide(text string) {
 	switch {
 	case isFirst && startsWith(thinkTag.close):
 		c.beginThinking(thinkTag, text)
-	case len(c.reply.Draft.Tools) > 0 && slices.ContainsFunc(callOpeners, startsWith):
+	case len(c.reply.Request.Tools) > 0 && slices.ContainsFunc(callOpeners, startsWith):
 		c.state = maybeCalls
 		c.write(text)
 	case incomplete:
 		c.hold(&c.held, text)
-	case isFirst && !c.thoughtApart && c.reply.Draft.OutputSchema == nil && promptOpensThinking.MatchString(c.reply.Draft.Model):
+	case isFirst && !c.thoughtApart && c.reply.Request.OutputSchema == nil && promptOpensThinking.MatchString(c.reply.Request.Model):
 		c.state = maybeThinking
 		c.write(text)
 	default:
@@ -121,8 +121,8 @@ func (c *contentReader) beginThinking(tags tagPair, text string) {
 	c.think(text)
 }
 
-// think passes on thinking, less the white space at its ends, and less what
-// may be the start of the closing tag.
+// think passes on thinking. It holds back white space at either end, and any text
+// that may be the start of the closing tag.
 func (c *contentReader) think(text string) {
 	thinking, rest, closed := strings.Cut(text, c.tags.close)
 	if !closed {
@@ -145,7 +145,7 @@ func (c *contentReader) addThinking(text string) {
 	if c.thought == nil {
 		c.enclosure.Before += c.take(&c.space)
 		c.thought = c.reply.Open(llm.ReasoningPart)
-		c.thought.Opaque = func() jsontext.Value { return wire.Seal(catalog.OpenAIChat, chatOpaque{Tags: c.enclosure}) }
+		c.thought.Opaque = func() jsontext.Value { return wire.EncodeOpaque(catalog.OpenAIChat, chatOpaque{Tags: c.enclosure}) }
 	}
 	c.reply.Append(c.thought, c.take(&c.space)+words)
 	c.hold(&c.space, text[len(words):])
@@ -166,10 +166,10 @@ func (c *contentReader) beginAnswer(text string) {
 	if c.enclosure != nil {
 		c.enclosure.After += c.take(&c.space)
 	}
-	c.say(c.take(&c.space) + text)
+	c.addAnswer(c.take(&c.space) + text)
 }
 
-func (c *contentReader) say(text string) {
+func (c *contentReader) addAnswer(text string) {
 	if text != "" {
 		c.answer = c.reply.Current(llm.TextPart)
 		c.reply.Append(c.answer, text)
@@ -191,35 +191,35 @@ func (c *contentReader) end() {
 		return
 	}
 	c.ended = true
-	draft := c.reply.Draft
+	fitted := c.reply.Request
 	whole := !c.reply.Refused && (c.reply.Finish == "" || c.reply.Finish == llm.FinishStop)
 	switch {
 	case c.state == maybeCalls:
 		c.endCalls(whole)
 		return
 	case c.state == inThinking && whole:
-		draft.Notice("the reply has no answer: the model did not end its thinking with %s", c.tags.close)
+		fitted.Notice("the reply has no answer: the model did not end its thinking with %s", c.tags.close)
 	case c.state == undecided && c.thought != nil && c.held.Len() == 0 && whole:
-		draft.Notice("the reply has no answer: the model wrote nothing after its thinking")
+		fitted.Notice("the reply has no answer: the model wrote nothing after its thinking")
 	}
 	c.flush()
 	if c.answer == nil {
 		return
 	}
 	text := c.answer.Text()
-	if mentionsCall(text, draft.Tools) {
-		draft.Notice(callNotRun, "it is not a whole reply inside markers such as <tool_call>, to a tool that was offered")
+	if mentionsCall(text, fitted.Tools) {
+		fitted.Notice(callNotRun, "it is not a whole reply inside markers such as <tool_call>, to a tool that was offered")
 	}
 	if c.enclosure == nil && strings.Contains(text, thinkTag.close) && !strings.Contains(text, thinkTag.open) {
-		draft.Notice("the answer has %s with no opening tag; if what comes before it is thinking, turn on the server's reasoning parser", thinkTag.close)
+		fitted.Notice("the answer has %s with no opening tag; if what comes before it is thinking, turn on the server's reasoning parser", thinkTag.close)
 	}
 }
 
 func (c *contentReader) endCalls(whole bool) {
 	text := c.take(&c.held)
-	calls, err := acceptCalls(c.reply.Draft, text, whole)
+	calls, err := acceptCalls(c.reply.Request, text, whole)
 	if err != nil {
-		c.reply.Draft.Notice(callNotRun, err)
+		c.reply.Request.Notice(callNotRun, err)
 		c.beginAnswer(text)
 		return
 	}
@@ -241,13 +241,13 @@ func (c *contentReader) holdLeadingSpace(text string) (rest string) {
 }
 
 func (c *contentReader) hold(in *strings.Builder, text string) {
-	c.reply.Hold(len(text))
+	c.reply.CountBytes(len(text))
 	in.WriteString(text)
 }
 
 func (c *contentReader) take(from *strings.Builder) string {
 	text := from.String()
-	c.reply.Hold(-len(text))
+	c.reply.CountBytes(-len(text))
 	from.Reset()
 	return text
 }

@@ -22,8 +22,8 @@ type callFragment struct {
 	ExtraContent jsontext.Value `json:"extra_content"`
 }
 
-// chatCalls finds the call that a fragment belongs to. The index should tell,
-// but servers leave it out, or give all calls the same, or all the same id.
+// chatCalls finds the call that a fragment belongs to. The index should say
+// which, but some servers leave it out, or give all calls the same index or the same id.
 type chatCalls struct {
 	byIndex, byID map[string]*wire.Part
 	latest        *wire.Part
@@ -40,7 +40,7 @@ func (c *chatCalls) find(f *callFragment) *wire.Part {
 	case call == nil && name != "":
 		return nil
 	case call == nil && id == "" && c.latest != nil && c.latest.Name != "" && !isWhole(c.latest):
-		return c.latest // an index that counts fragments
+		return c.latest // this server's index counts fragments, not calls
 	case call == nil || known != nil && call.ID != id:
 		return known
 	case name == "" || call.Name == "":
@@ -72,7 +72,7 @@ func (d *chatDecoder) call(f *callFragment, data []byte) {
 	calls.latest = call
 	if calls.byIndex[f.Index.Value] != call {
 		calls.byIndex[f.Index.Value] = call
-		d.reply.Hold(wire.EntryBytes + len(f.Index.Value))
+		d.reply.CountBytes(wire.EntryBytes + len(f.Index.Value))
 	}
 	if f.ID.Value != "" && call.ID == "" {
 		calls.byID[f.ID.Value] = call
@@ -82,16 +82,16 @@ func (d *chatDecoder) call(f *callFragment, data []byte) {
 	}
 	d.reply.Identify(call, f.ID.Value, f.Function.Name)
 	if wire.Present(f.ExtraContent) {
-		call.Opaque = d.reply.Keep(catalog.OpenAIChat, chatOpaque{ExtraContent: f.ExtraContent})
+		call.Opaque = d.reply.FixedOpaque(catalog.OpenAIChat, chatOpaque{ExtraContent: f.ExtraContent})
 	}
 	if arguments.Value == "{}" && call.Name != "" && call.Text() == "" {
 		call.Fallback, arguments.Value = "{}", ""
 	}
 	if f.Function.Name != "" && arguments.Value == call.Text() && isWhole(call) {
-		arguments.Value = "" // the finished call, said once more
+		arguments.Value = "" // the server is repeating the finished call
 	}
 	if f.Function.Name != "" || f.ID.Value != "" || f.ExtraContent != nil {
-		data = nil // what such a fragment means depends on its arguments
+		data = nil // a chunk like this one must be decoded in full, as it may start a call
 	}
 	d.add(call, arguments, data)
 }
@@ -120,14 +120,14 @@ func (r *reasoningDetails) add(reply *wire.Reply, fragments []reasoningDetail) (
 	for _, f := range fragments {
 		if !r.continues(&f) {
 			r.list, r.texts = append(r.list, f), append(r.texts, new(strings.Builder))
-			reply.Hold(wire.EntryBytes)
+			reply.CountBytes(wire.EntryBytes)
 		}
 		detail := &r.list[len(r.list)-1]
 		detail.ID, detail.Format = cmp.Or(detail.ID, f.ID), cmp.Or(detail.Format, f.Format)
 		detail.Signature = cmp.Or(f.Signature, detail.Signature)
 		text := *cmp.Or(f.Text, f.Summary, new(""))
 		r.texts[len(r.list)-1].WriteString(text)
-		reply.Hold(len(text) + len(f.ID) + len(f.Signature) + len(f.Data))
+		reply.CountBytes(len(text) + len(f.ID) + len(f.Signature) + len(f.Data))
 		readable += text
 	}
 	return readable

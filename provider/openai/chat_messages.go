@@ -18,7 +18,7 @@ type chatMessage struct {
 	*chatExtras
 }
 
-// chatExtras are apart because most messages of a long history have none.
+// chatExtras are behind a pointer to keep messages small, as most have none.
 type chatExtras struct {
 	ToolCallID       string            `json:"tool_call_id,omitzero"`
 	ToolCalls        []chatCall        `json:"tool_calls,omitzero"`
@@ -67,7 +67,8 @@ func chatRules(profile *catalog.Profile) wire.Rules {
 			if profile.CallIDs == "nine" {
 				return len(id) == 9 && wire.IsWord(id) && !strings.ContainsAny(id, "_-")
 			}
-			// Gateways hide signatures in their own ids, and pass others on to Claude.
+			// A gateway may store a signature in its own ids, so those are kept however long.
+			// It may pass other ids on to Claude, which accepts only short words.
 			return own && profile.CallIDs == "" || len(id) <= 40 && wire.IsWord(id)
 		},
 		TakesMedia: func(media *llm.Media) bool {
@@ -84,25 +85,25 @@ func chatRules(profile *catalog.Profile) wire.Rules {
 	}
 }
 
-func chatMessages(d *wire.Draft) []chatMessage {
-	system, history := d.System, d.History(chatRules(d.Profile))
-	if d.ToolsInPrompt {
-		system, history = withToolsAsText(system, d.Tools), withCallsAsText(history)
+func chatMessages(req *wire.FittedRequest) []chatMessage {
+	system, history := req.System, req.History(chatRules(req.Profile))
+	if req.ToolsInPrompt {
+		system, history = withToolsAsText(system, req.Tools), withCallsAsText(history)
 	}
-	if hasLooseTurns(history) && (d.Profile.StrictTurns || !d.Allows(wire.LooseTurns)) {
+	if needsAlternating(history) && (req.Profile.StrictTurns || !req.Allows(wire.NonAlternating)) {
 		history = alternate(history)
 	}
 	messages := make([]chatMessage, 0, 1+len(history))
 	if !wire.Blank(system) {
 		messages = append(messages, chatMessage{Role: "system", Content: content[chatPart]{text: system}})
 	}
-	convert := func(part llm.Part) chatPart { return newChatPart(part, d.Profile) }
+	convert := func(part llm.Part) chatPart { return newChatPart(part, req.Profile) }
 	for i := range history {
 		from := &history[i]
 		message := chatMessage{Role: from.Role}
 		switch from.Role {
 		case llm.Assistant:
-			message.Content, message.chatExtras = chatTurn(d, from)
+			message.Content, message.chatExtras = chatTurn(req, from)
 		case llm.Tool:
 			message.Content.text, message.chatExtras = from.Text(), &chatExtras{ToolCallID: from.CallID}
 		default:
@@ -113,13 +114,14 @@ func chatMessages(d *wire.Draft) []chatMessage {
 	return messages
 }
 
-func isLoose(before, after llm.Role) bool {
+// breaksAlternation reports whether a strict chat template refuses these roles in a row.
+func breaksAlternation(before, after llm.Role) bool {
 	return before == after && after != llm.Tool || before == llm.Tool && after == llm.User
 }
 
-func hasLooseTurns(history []llm.Message) bool {
+func needsAlternating(history []llm.Message) bool {
 	for i := 1; i < len(history); i++ {
-		if isLoose(history[i-1].Role, history[i].Role) {
+		if breaksAlternation(history[i-1].Role, history[i].Role) {
 			return true
 		}
 	}
@@ -133,7 +135,7 @@ func alternate(history []llm.Message) []llm.Message {
 	for _, message := range history {
 		message.Parts = slices.Clip(message.Parts) // so that appending copies them
 		switch last := len(strict) - 1; {
-		case last < 0 || !isLoose(strict[last].Role, message.Role):
+		case last < 0 || !breaksAlternation(strict[last].Role, message.Role):
 			strict = append(strict, message)
 		case strict[last].Role == llm.Tool:
 			strict = append(strict, llm.Text(llm.Assistant, "(no reply)"), message)
@@ -167,8 +169,8 @@ func newChatPart(part llm.Part, profile *catalog.Profile) chatPart {
 
 // chatTurn returns an assistant message's content, and what else it has, if
 // anything. Reasoning goes back to its origin in the form in which it came.
-func chatTurn(d *wire.Draft, message *llm.Message) (content[chatPart], *chatExtras) {
-	echo := d.Profile.ReasoningEcho
+func chatTurn(req *wire.FittedRequest, message *llm.Message) (content[chatPart], *chatExtras) {
+	echo := req.Profile.ReasoningEcho
 	if len(message.Parts) == 1 && message.Parts[0].Type == llm.TextPart && echo != "always" {
 		return content[chatPart]{text: message.Parts[0].Text}, nil
 	}
@@ -177,7 +179,7 @@ func chatTurn(d *wire.Draft, message *llm.Message) (content[chatPart], *chatExtr
 	var text strings.Builder
 	for i := range message.Parts {
 		part := &message.Parts[i]
-		opaque, _ := wire.Unseal[chatOpaque](d, message, part)
+		opaque, _ := wire.DecodeOpaque[chatOpaque](req, message, part)
 		field = cmp.Or(field, opaque.Field)
 		if echo != "never" {
 			extras.ReasoningDetails = append(extras.ReasoningDetails, opaque.Details...)
@@ -190,7 +192,7 @@ func chatTurn(d *wire.Draft, message *llm.Message) (content[chatPart], *chatExtr
 		case part.Type == llm.CallPart:
 			call := chatCall{ID: part.Call.ID, Type: "function", ExtraContent: opaque.ExtraContent}
 			call.Function.Name, call.Function.Arguments = part.Call.Name, part.Call.Arguments
-			if d.Profile.SignedCalls && call.ExtraContent == nil && extras.ToolCalls == nil {
+			if req.Profile.SignedCalls && call.ExtraContent == nil && extras.ToolCalls == nil {
 				call.ExtraContent = unsignedCall
 			}
 			extras.ToolCalls = append(extras.ToolCalls, call)
@@ -198,7 +200,7 @@ func chatTurn(d *wire.Draft, message *llm.Message) (content[chatPart], *chatExtr
 	}
 	switch {
 	case echo == "never":
-	case echo == "always" && !d.Wrote(message):
+	case echo == "always" && !req.Wrote(message):
 		extras.ReasoningContent = new("")
 	case echo == "always", field == "reasoning_content":
 		extras.ReasoningContent = new(message.Reasoning())

@@ -9,9 +9,9 @@ import (
 	"github.com/freshet-run/freshet/llm"
 )
 
-// Some chat templates have no place for tools, and their server drops them without a
-// word. For those, tools, calls and results are written as text, in the form that most
-// open models have been trained on. The decoder reads such a call back.
+// Some chat templates do not support tools, and their server drops them silently. For
+// those, tools, calls and results are written as text, in the form that most open models
+// have been trained on. The decoder turns such text back into calls.
 
 // withToolsAsText returns a system prompt that describes the tools.
 func withToolsAsText(system string, tools []llm.ToolSpec) string {

@@ -45,45 +45,45 @@ var (
 	ephemeral    = jsontext.Value(`{"type":"ephemeral"}`)
 )
 
-func newChatRequest(d *wire.Draft) any {
-	request := &chatRequest{Model: d.Model, Messages: chatMessages(d), Stream: true, MaxTokens: d.MaxOutputTokens}
-	for _, tool := range d.Tools {
+func newChatRequest(req *wire.FittedRequest) any {
+	request := &chatRequest{Model: req.Model, Messages: chatMessages(req), Stream: true, MaxTokens: req.MaxOutputTokens}
+	for _, tool := range req.Tools {
 		request.Tools = append(request.Tools, chatTool{"function", function{tool.Name, tool.Description, tool.Parameters}})
 	}
-	request.ToolChoice = toolChoice(d.ToolChoice, func(name string) any { return chatTool{"function", function{Name: name}} })
-	if d.ToolsInPrompt {
+	request.ToolChoice = toolChoice(req.ToolChoice, func(name string) any { return chatTool{"function", function{Name: name}} })
+	if req.ToolsInPrompt {
 		request.Tools = nil
 	}
-	if format := newSchemaFormat(d); format != nil {
+	if format := newSchemaFormat(req); format != nil {
 		request.ResponseFormat = responseFormat{"json_schema", format}
 	}
-	if !d.Profile.UsageUnasked && d.Allows(wire.UsageOption) {
+	if !req.Profile.UsageUnasked && req.Allows(wire.UsageOption) {
 		request.StreamOptions = includeUsage
 	}
 	// OpenAI's reasoning models refuse max_tokens behind a proxy too.
-	if d.Profile.MaxCompletionTokens || d.Facts.Temperature != "" && d.Facts.Thinking == "" && d.Facts.Efforts != nil {
-		request.MaxTokens, request.MaxCompletionTokens = 0, d.MaxOutputTokens
+	if req.Profile.MaxCompletionTokens || req.Facts.Temperature != "" && req.Facts.Thinking == "" && req.Facts.Efforts != nil {
+		request.MaxTokens, request.MaxCompletionTokens = 0, req.MaxOutputTokens
 	}
-	if prefix := d.Profile.CacheControlFor; prefix != "" && strings.HasPrefix(d.Model, prefix) {
+	if prefix := req.Profile.CacheControlFor; prefix != "" && strings.HasPrefix(req.Model, prefix) {
 		request.CacheControl = ephemeral
 	}
-	effort := d.Effort(wire.UsualEfforts)
-	if d.Facts.ChatToolsBarReasoning && len(d.Tools) > 0 && effort != llm.EffortNone {
+	effort := req.Effort(wire.UsualEfforts)
+	if req.Facts.ChatToolsBarReasoning && len(req.Tools) > 0 && effort != llm.EffortNone {
 		effort = llm.EffortNone
-		d.Notice("reasoning was turned off: %s takes tools together with it only on the openai-responses wire", d.Model)
+		req.Notice("reasoning was turned off: %s takes tools together with it only on the openai-responses wire", req.Model)
 	}
 	if effort != "" {
-		request.setEffort(d, effort)
+		request.setEffort(req, effort)
 	}
 	// Claude reasons only when asked to, and OpenAI's models unless told not to.
-	reasoning := effort != llm.EffortNone && (effort != "" || d.Facts.Thinking == "")
-	request.Temperature = d.SentTemperature(reasoning, maxTemperature)
+	reasoning := effort != llm.EffortNone && (effort != "" || req.Facts.Thinking == "")
+	request.Temperature = req.SentTemperature(reasoning, maxTemperature)
 	return request
 }
 
-func (r *chatRequest) setEffort(d *wire.Draft, effort llm.Effort) {
+func (r *chatRequest) setEffort(req *wire.FittedRequest, effort llm.Effort) {
 	on := effort != llm.EffortNone
-	switch d.Profile.ReasoningSwitch {
+	switch req.Profile.ReasoningSwitch {
 	case "reasoning":
 		r.Reasoning = map[string]llm.Effort{"effort": effort}
 	case "enable_thinking":
@@ -94,7 +94,8 @@ func (r *chatRequest) setEffort(d *wire.Draft, effort llm.Effort) {
 			r.Thinking["type"], r.ReasoningEffort = "enabled", effort
 		}
 	case "chat_template_kwargs":
-		if r.ChatTemplateKwargs = map[string]bool{"enable_thinking": on}; on {
+		r.ChatTemplateKwargs = map[string]bool{"enable_thinking": on}
+		if on {
 			r.ReasoningEffort = effort
 		}
 	default:

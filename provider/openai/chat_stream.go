@@ -47,17 +47,17 @@ type chatDelta struct {
 // know which one it is.
 type chatDecoder struct {
 	reply   *wire.Reply
-	chunk   chatChunk // kept for its storage
+	chunk   chatChunk // reused, to save allocations
 	calls   chatCalls
 	content contentReader
 
-	thought *wire.Part // the first reasoning, which carries the opaque data
-	field   string     // in which reasoning comes
-	details reasoningDetails
-	heard   bool // a delta has had content
+	thought    *wire.Part // the first reasoning, which carries the opaque data
+	field      string     // in which reasoning comes
+	details    reasoningDetails
+	hasContent bool // a chunk has had content, so a whole message would only repeat it
 
-	pattern pattern
-	pieces  int // added by the current chunk
+	template chunkTemplate
+	pieces   int // how many pieces of text the current chunk has added
 }
 
 func newChatDecoder(reply *wire.Reply) func([]byte) error {
@@ -65,8 +65,8 @@ func newChatDecoder(reply *wire.Reply) func([]byte) error {
 }
 
 func (d *chatDecoder) decode(data []byte) error {
-	if text, ok := d.pattern.match(data); ok {
-		d.append(d.pattern.part, text)
+	if text, ok := d.template.match(data); ok {
+		d.append(d.template.part, text)
 		return nil
 	}
 	if string(bytes.TrimSpace(data)) == "[DONE]" {
@@ -79,7 +79,7 @@ func (d *chatDecoder) decode(data []byte) error {
 	if err := jsonx.Unmarshal(data, chunk); err != nil {
 		return err
 	}
-	d.pieces, d.pattern.known = 0, false
+	d.pieces, d.template.valid = 0, false
 	chunk.Usage.report(d.reply)
 	if chunk.Groq != nil {
 		chunk.Groq.Usage.report(d.reply)
@@ -95,7 +95,7 @@ func (d *chatDecoder) decode(data []byte) error {
 		return wire.Reported(data)
 	}
 	if d.pieces != 1 {
-		d.pattern.known = false
+		d.template.valid = false // a template can repeat only one piece
 	}
 	return failure
 }
@@ -103,15 +103,15 @@ func (d *chatDecoder) decode(data []byte) error {
 func (d *chatDecoder) choice(choice *chatChoice, data []byte) error {
 	choice.Usage.report(d.reply)
 	d.delta(&choice.Delta, data)
-	if d.heard = d.heard || d.pieces > 0; choice.Message != nil && !d.heard {
-		d.delta(choice.Message, data)
-		d.pieces++ // a whole turn is no pattern
-		d.heard = true
+	d.hasContent = d.hasContent || d.pieces > 0
+	if choice.Message != nil && !d.hasContent {
+		d.delta(choice.Message, nil)
+		d.hasContent = true
 	}
 	if wire.Present(choice.Error) {
 		return wire.Reported(choice.Error)
 	}
-	// OpenRouter's own word for the ending can hide a cut-off.
+	// OpenRouter can report "stop" for a reply that its native reason shows was cut off.
 	for _, reason := range [...]string{choice.FinishReason, choice.NativeFinishReason} {
 		switch strings.ToLower(reason) {
 		case "", "null":
@@ -120,7 +120,7 @@ func (d *chatDecoder) choice(choice *chatChoice, data []byte) error {
 		case "content_filter", "refusal", "safety", "sensitive", "recitation", "prohibited_content":
 			d.reply.Finish = llm.FinishContentFilter
 		case "error", "network_error", "abort", "insufficient_system_resource", "malformed_function_call":
-			return wire.Mishap("the provider gave up on the reply: " + reason)
+			return wire.Retryable("the provider gave up on the reply: " + reason)
 		default:
 			d.reply.Finish = cmp.Or(d.reply.Finish, llm.FinishStop)
 		}
@@ -160,13 +160,13 @@ func (d *chatDecoder) append(part *wire.Part, text string) {
 	}
 }
 
-// add appends a piece. If data is given, the piece is a string in it, and a
-// chunk that differs only in that string would do the same again.
+// add appends a piece of text. data is the chunk that the piece is in, which becomes the
+// template for the next chunk. It is nil if chunks like this one must be decoded in full.
 func (d *chatDecoder) add(part *wire.Part, piece wire.Text, data []byte) {
 	d.pieces++
 	d.append(part, piece.Value)
 	if data != nil && !piece.IsJSON && piece.Value != "" {
-		d.pattern.learn(part, data[:piece.Start], data[piece.End:])
+		d.template.set(part, data[:piece.Start], data[piece.End:])
 	}
 }
 
@@ -221,36 +221,35 @@ func (d *chatDecoder) thoughtIn(field string) *wire.Part {
 	if d.thought == nil {
 		d.thought = d.reply.Open(llm.ReasoningPart)
 		d.thought.Opaque = func() jsontext.Value {
-			return wire.Seal(catalog.OpenAIChat, chatOpaque{Field: d.field, Details: d.details.merged()})
+			return wire.EncodeOpaque(catalog.OpenAIChat, chatOpaque{Field: d.field, Details: d.details.merged()})
 		}
 	}
 	return d.thought
 }
 
-// A pattern is a chunk with a hole where its one piece of text was. From most
-// servers the next chunk differs only there, and then needs no decoding.
-type pattern struct {
-	known      bool
-	part       *wire.Part // nil for the content
-	head, tail []byte
+// A chunkTemplate is the previous chunk without its one piece of text. Many servers
+// send chunks that differ only in that text. Comparing such a chunk with the template
+// is several times faster than decoding it.
+type chunkTemplate struct {
+	valid         bool
+	part          *wire.Part // where the text goes, or nil for the reply's content
+	before, after []byte     // the JSON on either side of the text
 }
 
-func (p *pattern) learn(part *wire.Part, head, tail []byte) {
-	p.known = true
-	p.part, p.head, p.tail = part, append(p.head[:0], head...), append(p.tail[:0], tail...)
+func (t *chunkTemplate) set(part *wire.Part, before, after []byte) {
+	t.valid, t.part = true, part
+	t.before = append(t.before[:0], before...)
+	t.after = append(t.after[:0], after...)
 }
 
-func (p *pattern) match(data []byte) (text string, ok bool) {
-	if !p.known {
+// match returns the text of a chunk that differs from the template only in its text.
+func (t *chunkTemplate) match(data []byte) (text string, ok bool) {
+	rest, sameEnd := bytes.CutSuffix(data, t.after)
+	quoted, sameStart := bytes.CutPrefix(rest, t.before)
+	if !t.valid || !sameStart || !sameEnd {
 		return "", false
 	}
-	if data, ok = bytes.CutSuffix(data, p.tail); !ok {
-		return "", false
-	}
-	if data, ok = bytes.CutPrefix(data, p.head); !ok {
-		return "", false
-	}
-	// An empty piece could uncover another field, so it is decoded in full.
-	text, ok = wire.Unquote(data)
+	// A chunk with empty text is decoded in full, since another field may then count instead.
+	text, ok = wire.Unquote(quoted)
 	return text, ok && text != ""
 }

@@ -21,14 +21,14 @@ const callNotRun = "the reply has what looks like a tool call, which was left as
 const (
 	// maxEncodings is how many layers of JSON strings are undone to find a call.
 	maxEncodings = 6
-	// A search for calls may examine baseScan bytes, and a text maxScans times over.
+	// A search for calls may examine baseScan bytes plus maxScans times the text's length.
 	baseScan = 1 << 20
 	maxScans = 32
 )
 
 // acceptCalls returns the calls that a reply's text consists of, or else why
-// they must not be run. Whole says that the model finished the reply.
-func acceptCalls(d *wire.Draft, text string, whole bool) ([]llm.ToolCall, error) {
+// they must not be run. whole says that the model finished the reply.
+func acceptCalls(req *wire.FittedRequest, text string, whole bool) ([]llm.ToolCall, error) {
 	if !whole {
 		return nil, errors.New("the reply was cut short")
 	}
@@ -36,29 +36,16 @@ func acceptCalls(d *wire.Draft, text string, whole bool) ([]llm.ToolCall, error)
 	if !ok {
 		return nil, errors.New("it is malformed, or other text follows it")
 	}
+	allowed := wire.ChosenTools(req.Request)
 	for _, call := range calls {
-		if !isOffered(call.Name, d.Tools) || !permits(d.ToolChoice, call.Name) {
+		if !wire.HasTool(allowed, call.Name) {
 			return nil, fmt.Errorf("the tool %.64q was not offered in this step", call.Name)
 		}
 	}
-	if quotesInput(d, calls) {
+	if quotesInput(req, calls) {
 		return nil, errors.New("it may be copied from a user's message or a tool's result")
 	}
 	return calls, nil
-}
-
-func isOffered(name string, tools []llm.ToolSpec) bool {
-	return slices.ContainsFunc(tools, func(tool llm.ToolSpec) bool { return tool.Name == name })
-}
-
-func permits(choice llm.ToolChoice, name string) bool {
-	switch choice {
-	case "", llm.ToolChoiceAuto, llm.ToolChoiceRequired:
-		return true
-	case llm.ToolChoiceNone:
-		return false
-	}
-	return string(choice) == name
 }
 
 // mentionsCall reports whether an answer holds a call inside markers, or one
@@ -69,20 +56,20 @@ func mentionsCall(text string, tools []llm.ToolSpec) bool {
 	if !hasMarker && !mayBeBare {
 		return false
 	}
-	return mayHoldCall(text, func(call llm.ToolCall) bool { return hasMarker || isOffered(call.Name, tools) })
+	return mayHoldCall(text, func(call llm.ToolCall) bool { return hasMarker || wire.HasTool(tools, call.Name) })
 }
 
 var jsonEscapes = regexp.MustCompile(`(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+`)
 
 // quotesInput reports whether one of the calls is written in what users and
 // tools gave the model. A model that repeats such text has not chosen to call.
-func quotesInput(d *wire.Draft, calls []llm.ToolCall) bool {
+func quotesInput(req *wire.FittedRequest, calls []llm.ToolCall) bool {
 	meanings := map[string]bool{}
 	for _, call := range calls {
-		meanings[meaning(d.Restored(call))] = true
+		meanings[meaning(req.Restored(call))] = true
 	}
-	isRepeated := func(call llm.ToolCall) bool { return meanings[meaning(d.Restored(call))] }
-	for _, message := range d.History(chatRules(d.Profile)) {
+	isRepeated := func(call llm.ToolCall) bool { return meanings[meaning(req.Restored(call))] }
+	for _, message := range req.History(chatRules(req.Profile)) {
 		if message.Role == llm.Assistant {
 			continue
 		}
@@ -111,7 +98,7 @@ func quotesInput(d *wire.Draft, calls []llm.ToolCall) bool {
 var objectStart = regexp.MustCompile(`^[^\pL{]{0,16}\{[^<]{0,256}`)
 
 // holdsMalformedCall reports whether a text has a marker and then a malformed object
-// that names the tool of one of the calls. A model mends such a call as it repeats it.
+// that names the tool of one of the calls. A model may correct such a call as it copies it.
 // The text must have passed [mayHoldCall], which bounds the work of parsing it.
 func holdsMalformedCall(text string, calls []llm.ToolCall) bool {
 	for _, marker := range callOpeners {
@@ -127,7 +114,7 @@ func holdsMalformedCall(text string, calls []llm.ToolCall) bool {
 }
 
 // mayHoldCall reports whether a matching call is written anywhere in a text,
-// with or without markers. It also says so of a text too intricate to search.
+// with or without markers. It also returns true if the search would take too long.
 func mayHoldCall(text string, matches func(llm.ToolCall) bool) bool {
 	for scansLeft := baseScan + maxScans*len(text); scansLeft >= 0; text = text[1:] {
 		start := strings.IndexAny(text, "<[{")
@@ -161,7 +148,9 @@ func meaning(call llm.ToolCall) string {
 }
 
 // normalize decodes the strings in a value that hold JSON, to a depth of that
-// many encodings, and removes null members.
+// many encodings, and removes null members. Unlike argument conversion it uses no
+// schema, so it also equates calls that the tool would tell apart. That errs on the
+// side of not running a copied call.
 func normalize(value any, encodings int) any {
 	switch value := value.(type) {
 	case string:

@@ -7,7 +7,7 @@ import (
 	"github.com/freshet-run/freshet/llm"
 )
 
-// A schemaFormat holds an answer to a schema, on both wires.
+// A schemaFormat asks for an answer that follows a schema, on both wires.
 type schemaFormat struct {
 	Type   string         `json:"type,omitzero"`
 	Name   string         `json:"name"`
@@ -16,8 +16,8 @@ type schemaFormat struct {
 }
 
 // newSchemaFormat returns nil if no schema is to be sent.
-func newSchemaFormat(d *wire.Draft) *schemaFormat {
-	output := d.SentOutputSchema()
+func newSchemaFormat(req *wire.FittedRequest) *schemaFormat {
+	output := req.SentOutputSchema()
 	if output.Schema == nil {
 		return nil
 	}

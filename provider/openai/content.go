@@ -36,7 +36,8 @@ func userContent[P any](parts []llm.Part, convert func(llm.Part) P) content[P] {
 	var texts []string
 	converted := make([]P, len(parts))
 	for i, part := range parts {
-		if converted[i] = convert(part); part.Type == llm.TextPart {
+		converted[i] = convert(part)
+		if part.Type == llm.TextPart {
 			texts = append(texts, part.Text)
 		}
 	}

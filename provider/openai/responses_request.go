@@ -36,7 +36,7 @@ type responsesRequest struct {
 type responsesTool struct {
 	Type string `json:"type"`
 	function
-	Strict bool `json:"strict"` // left out, it would be on, and refuse most schemas
+	Strict bool `json:"strict"` // always sent, as the default is true, which refuses most schemas
 }
 
 type namedFunction struct {
@@ -72,9 +72,9 @@ type callItem struct {
 	Output    string `json:"output,omitzero"`
 }
 
-// An echo is what the Responses wire keeps with a part. For reasoning, it is
-// also the item to send back.
-type echo struct {
+// A savedItem is the opaque data that the Responses wire stores with a part. For
+// reasoning, it is also the item to send back.
+type savedItem struct {
 	Type             string         `json:"type,omitzero"`
 	ID               string         `json:"id,omitzero"`
 	Phase            string         `json:"phase,omitzero"`
@@ -88,46 +88,46 @@ var responsesRules = wire.Rules{
 	TakesMedia: func(media *llm.Media) bool { return wire.IsImage(media) || media.MIMEType == wire.PDF },
 }
 
-func newResponsesRequest(d *wire.Draft) any {
-	history := d.History(responsesRules)
-	request := &responsesRequest{Model: d.Model, Input: make([]any, 0, 1+len(history)), Stream: true}
-	if d.Facts.DeveloperMessage && !wire.Blank(d.System) {
-		request.Input = append(request.Input, &messageItem{Type: "message", Role: "developer", Content: content[responsesPart]{text: d.System}})
+func newResponsesRequest(req *wire.FittedRequest) any {
+	history := req.History(responsesRules)
+	request := &responsesRequest{Model: req.Model, Input: make([]any, 0, 1+len(history)), Stream: true}
+	if req.Facts.DeveloperMessage && !wire.Blank(req.System) {
+		request.Input = append(request.Input, &messageItem{Type: "message", Role: "developer", Content: content[responsesPart]{text: req.System}})
 	} else {
-		request.Instructions = d.System
+		request.Instructions = req.System
 	}
 	for i := range history {
 		switch message := &history[i]; message.Role {
 		case llm.Assistant:
-			request.Input = appendTurn(request.Input, d, message)
+			request.Input = appendTurn(request.Input, req, message)
 		case llm.Tool:
 			request.Input = append(request.Input, &callItem{Type: "function_call_output", CallID: message.CallID, Output: message.Text()})
 		default:
 			request.Input = append(request.Input, &messageItem{Type: "message", Role: llm.User, Content: userContent(message.Parts, newResponsesPart)})
 		}
 	}
-	for _, tool := range d.Tools {
+	for _, tool := range req.Tools {
 		request.Tools = append(request.Tools, responsesTool{Type: "function", function: function{tool.Name, tool.Description, tool.Parameters}})
 	}
-	request.ToolChoice = toolChoice(d.ToolChoice, func(name string) any { return namedFunction{"function", name} })
-	if format := newSchemaFormat(d); format != nil {
+	request.ToolChoice = toolChoice(req.ToolChoice, func(name string) any { return namedFunction{"function", name} })
+	if format := newSchemaFormat(req); format != nil {
 		format.Type = "json_schema"
 		request.Text.Format = format
 	}
-	if d.MaxOutputTokens > 0 {
-		request.MaxOutputTokens = max(d.MaxOutputTokens, minOutputTokens)
+	if req.MaxOutputTokens > 0 {
+		request.MaxOutputTokens = max(req.MaxOutputTokens, minOutputTokens)
 	}
-	if request.MaxOutputTokens > d.MaxOutputTokens {
-		d.Notice("maxOutputTokens was raised to %d, the lowest that %s takes", minOutputTokens, d.Model)
+	if request.MaxOutputTokens > req.MaxOutputTokens {
+		req.Notice("maxOutputTokens was raised to %d, the lowest that %s takes", minOutputTokens, req.Model)
 	}
 
-	effort := d.Effort(wire.UsualEfforts)
+	effort := req.Effort(wire.UsualEfforts)
 	request.Reasoning.Effort = effort
-	request.Temperature = d.SentTemperature(effort != llm.EffortNone, maxTemperature)
-	if !d.Facts.NoReasoning && d.Allows(wire.EncryptedReasoning) {
+	request.Temperature = req.SentTemperature(effort != llm.EffortNone, maxTemperature)
+	if !req.Facts.NoReasoning && req.Allows(wire.EncryptedReasoning) {
 		request.Include = []string{"reasoning.encrypted_content"}
 	}
-	if effort != llm.EffortNone && (effort != "" || d.Facts.Efforts != nil) && d.Allows(wire.Summaries) {
+	if effort != llm.EffortNone && (effort != "" || req.Facts.Efforts != nil) && req.Allows(wire.Summaries) {
 		request.Reasoning.Summary = "auto"
 	}
 	return request
@@ -147,13 +147,13 @@ func newResponsesPart(part llm.Part) responsesPart {
 }
 
 // appendTurn appends an assistant message's items.
-func appendTurn(input []any, d *wire.Draft, message *llm.Message) []any {
-	echoes, linked := turnEchoes(d, message)
-	end := len(input) // of the items that are not reasoning
+func appendTurn(input []any, req *wire.FittedRequest, message *llm.Message) []any {
+	saved, linked := savedItems(req, message)
+	end := len(input) // just after the last item that is not reasoning
 	for i, part := range message.Parts {
-		var kept echo
-		if echoes != nil {
-			kept = echoes[i]
+		var kept savedItem
+		if saved != nil {
+			kept = saved[i]
 		}
 		if !linked {
 			kept.ID = ""
@@ -161,7 +161,7 @@ func appendTurn(input []any, d *wire.Draft, message *llm.Message) []any {
 		switch {
 		case part.Type == llm.ReasoningPart && kept.Phase != commentary:
 			if linked && kept.Type == "reasoning" {
-				input = append(input, &echoes[i])
+				input = append(input, &saved[i])
 			}
 			continue
 		case part.Type == llm.CallPart:
@@ -182,27 +182,28 @@ func appendTurn(input []any, d *wire.Draft, message *llm.Message) []any {
 	return input[:end] // reasoning is refused without the item that followed it
 }
 
-// turnEchoes returns what was kept with each part, or nil if nothing was.
-// Item ids tie items to their reasoning, so a turn is sent with all of both
-// (linked) or with neither. Nothing is stored at the provider, so reasoning can
-// be sent only if it came with its content.
-func turnEchoes(d *wire.Draft, message *llm.Message) (echoes []echo, linked bool) {
+// savedItems returns the opaque data of each part, or nil if no part has any.
+//
+// The API refuses an item id without the reasoning that came with it, so a turn is
+// sent either with all its ids and reasoning (linked) or with none. The provider
+// stores nothing, so reasoning can be sent only if its content was saved.
+func savedItems(req *wire.FittedRequest, message *llm.Message) (saved []savedItem, linked bool) {
 	linked = true
 	for i := range message.Parts {
 		part := &message.Parts[i]
-		kept, ok := wire.Unseal[echo](d, message, part)
+		kept, ok := wire.DecodeOpaque[savedItem](req, message, part)
 		if ok {
-			if echoes == nil {
-				echoes = make([]echo, len(message.Parts))
+			if saved == nil {
+				saved = make([]savedItem, len(message.Parts))
 			}
-			echoes[i] = kept
+			saved[i] = kept
 		}
 		isMessage := part.Type == llm.TextPart || kept.Phase == commentary
-		hollow := part.Type == llm.ReasoningPart && !isMessage && kept.EncryptedContent == "" && len(kept.Content) == 0
+		lacksContent := part.Type == llm.ReasoningPart && !isMessage && kept.EncryptedContent == "" && len(kept.Content) == 0
 		emptied := isMessage && part.Text == ""
-		if !ok || hollow || emptied || len(kept.ID) > maxItemID {
+		if !ok || lacksContent || emptied || len(kept.ID) > maxItemID {
 			linked = false
 		}
 	}
-	return echoes, linked
+	return saved, linked
 }

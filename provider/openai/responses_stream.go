@@ -38,7 +38,7 @@ type response struct {
 }
 
 type outputItem struct {
-	echo
+	savedItem
 	Status    string    `json:"status"`
 	CallID    string    `json:"call_id"`
 	Name      string    `json:"name"`
@@ -76,7 +76,7 @@ func newResponsesDecoder(reply *wire.Reply) func([]byte) error {
 
 func (d *responsesDecoder) decode(data []byte) error {
 	if string(bytes.TrimSpace(data)) == "[DONE]" {
-		return wire.Mishap("the reply was cut off before its end")
+		return wire.Retryable("the reply was cut off before its end")
 	}
 	d.event = responsesEvent{}
 	event := &d.event
@@ -143,7 +143,7 @@ func (d *responsesDecoder) open(kind llm.PartType, id, phase string) *item {
 	d.items, d.byIndex[d.event.OutputIndex] = append(d.items, opened), opened
 	if id != "" {
 		d.byID[id] = opened
-		d.reply.Hold(len(id))
+		d.reply.CountBytes(len(id))
 	}
 	return opened
 }
@@ -163,10 +163,10 @@ func (d *responsesDecoder) item(from *outputItem, done bool) {
 	d.fill(into, from, done)
 }
 
-// fill brings a streamed item up to what the provider says it holds.
+// fill updates a streamed item from the provider's own copy of it.
 func (d *responsesDecoder) fill(into *item, from *outputItem, done bool) {
 	into.done = done
-	kept := echo{ID: from.ID, Phase: from.Phase}
+	kept := savedItem{ID: from.ID, Phase: from.Phase}
 	switch into.kind {
 	case llm.CallPart:
 		d.reply.Identify(into.Part, from.CallID, from.Name)
@@ -189,7 +189,8 @@ func (d *responsesDecoder) fill(into *item, from *outputItem, done bool) {
 		if done { // until then its encrypted content may be incomplete
 			content := d.join(from.Content)
 			d.reply.Complete(into.Part, cmp.Or(d.join(from.Summary), content))
-			if kept = from.echo; kept.Summary.Kind() != '[' {
+			kept = from.savedItem
+			if kept.Summary.Kind() != '[' {
 				kept.Summary = jsontext.Value("[]")
 			}
 			if content == "" {
@@ -197,7 +198,7 @@ func (d *responsesDecoder) fill(into *item, from *outputItem, done bool) {
 			}
 		}
 	}
-	into.Opaque = d.reply.Keep(catalog.OpenAIResponses, kept)
+	into.Opaque = d.reply.FixedOpaque(catalog.OpenAIResponses, kept)
 }
 
 // join returns the text in an item's content or summary.
@@ -218,8 +219,8 @@ func (d *responsesDecoder) join(list jsontext.Value) string {
 	return text.String()
 }
 
-// catchUp takes from the final response what the stream left out.
-func (d *responsesDecoder) catchUp(output []outputItem) {
+// addMissing takes from the final response what the stream left out.
+func (d *responsesDecoder) addMissing(output []outputItem) {
 	streamed, called := map[llm.PartType]bool{}, map[string]bool{"": true}
 	answered := false
 	for _, item := range d.items {
@@ -248,9 +249,9 @@ func (d *responsesDecoder) end(final *response, event string) error {
 	case wire.Present(final.Error):
 		return wire.Reported(final.Error)
 	case ended("failed"), ended("cancelled"), ended("queued"):
-		return wire.Mishap("the provider gave up on the reply")
+		return wire.Retryable("the provider gave up on the reply")
 	}
-	d.catchUp(final.Output)
+	d.addMissing(final.Output)
 	switch reason := final.IncompleteDetails.Reason; {
 	case !ended("incomplete") && !d.cutOff:
 		d.reply.Finish = llm.FinishStop

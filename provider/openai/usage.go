@@ -41,7 +41,7 @@ func (u *usage) report(reply *wire.Reply) {
 	}
 	reply.Usage = llm.Usage{
 		InputTokens: input,
-		// xAI and Gemini bill reasoning apart, and only the total shows it.
+		// xAI and Gemini leave reasoning out of the output count, but not out of the total.
 		OutputTokens:     max(output, u.Total-input),
 		ReasoningTokens:  cmp.Or(u.CompletionDetails.Reasoning, u.OutputDetails.Reasoning, u.Reasoning),
 		CacheReadTokens:  cmp.Or(u.PromptDetails.Cached, u.InputDetails.Cached, u.CacheHits, u.Cached),

@@ -13,7 +13,7 @@ import (
 // EventName is the name of the AG-UI CUSTOM event whose value is an [Ask].
 const EventName = "freshet.relay"
 
-// An Ask wants one model turn from the caller.
+// An Ask is a request to the caller for one model turn.
 type Ask struct {
 	ID       string    `json:"id"`
 	Model    string    `json:"model"`
@@ -43,7 +43,7 @@ type Tool struct {
 	Parameters  jsontext.Value `json:"parameters"`
 }
 
-// fit returns a request as an [Ask] can carry it, with notices of what had to give.
+// fit returns a request as an [Ask] can carry it, with a notice for each setting that it cannot.
 func fit(req llm.Request) (_ *llm.Request, _ wire.Renamings, notices []string) {
 	if len(req.OutputSchema) > 0 {
 		notices = append(notices, "the output schema was not enforced: a relayed model cannot be held to one")

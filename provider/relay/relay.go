@@ -35,25 +35,26 @@ type Hub struct {
 	turns sync.Map // of *turn, by id
 }
 
+// A turn is a model call that waits for its batches. over is closed when it returns.
 type turn struct {
 	batches chan *Batch
 	over    chan struct{}
 }
 
-// A line leads from a run to its caller.
-type line struct {
+// A connection carries a run's asks to its caller.
+type connection struct {
 	hub  *Hub
 	asks chan Ask
 	gone <-chan struct{}
 }
 
-type lineKey struct{}
+type connectionKey struct{}
 
-// Connect returns a context whose runs ask on the channel for their relayed
-// turns. Once ctx has ended, those turns fail.
+// Connect returns a context and a channel. Runs that are started with the context
+// send an [Ask] on the channel for each relayed turn. Once ctx has ended, those turns fail.
 func (h *Hub) Connect(ctx context.Context) (context.Context, <-chan Ask) {
-	l := &line{hub: h, asks: make(chan Ask), gone: ctx.Done()}
-	return context.WithValue(ctx, lineKey{}, l), l.asks
+	conn := &connection{hub: h, asks: make(chan Ask), gone: ctx.Done()}
+	return context.WithValue(ctx, connectionKey{}, conn), conn.asks
 }
 
 // Deliver returns once the turn that an [Ask] named has taken the batch. Send a
@@ -76,7 +77,7 @@ func (h *Hub) Deliver(ctx context.Context, id string, batch *Batch) error {
 
 type model struct{ origin llm.Origin }
 
-// New returns a relayed model. The name means whatever its caller takes it for.
+// New returns a relayed model. The name is passed to the caller in each [Ask].
 func New(name string) provider.Model { return model{llm.Origin{Provider: Provider, Model: name}} }
 
 func (m model) Info() llm.Info { return llm.Info{Origin: m.origin} }
@@ -84,7 +85,7 @@ func (m model) Info() llm.Info { return llm.Info{Origin: m.origin} }
 func (model) Check() error { return nil }
 
 func (m model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.Delta)) (llm.Response, error) {
-	l, ok := ctx.Value(lineKey{}).(*line)
+	conn, ok := ctx.Value(connectionKey{}).(*connection)
 	if !ok {
 		return llm.Response{}, errors.New(m.origin.String() + ": nobody relays this model; its caller must take the run's event stream")
 	}
@@ -94,12 +95,12 @@ func (m model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.De
 	fitted, renamings, notices := fit(*req)
 	ask, mediaNotices := newAsk(rand.Text(), m.origin, fitted)
 	t := &turn{batches: make(chan *Batch), over: make(chan struct{})}
-	l.hub.turns.Store(ask.ID, t)
-	defer l.hub.turns.Delete(ask.ID)
+	conn.hub.turns.Store(ask.ID, t)
+	defer conn.hub.turns.Delete(ask.ID)
 	defer close(t.over)
 
 	r := reply{origin: m.origin, onDelta: onDelta, notices: append(notices, mediaNotices...), choice: req.ToolChoice, renamings: renamings}
-	for asks := l.asks; ; {
+	for asks := conn.asks; ; {
 		select {
 		case asks <- ask:
 			asks = nil
@@ -110,7 +111,7 @@ func (m model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.De
 			if batch.End != nil {
 				return r.end(batch.End)
 			}
-		case <-l.gone:
+		case <-conn.gone:
 			return r.response(), errors.New(m.origin.String() + ": the caller that relays this model has gone")
 		case <-ctx.Done():
 			return r.response(), context.Cause(ctx)
