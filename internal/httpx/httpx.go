@@ -1,4 +1,4 @@
-// Package httpx holds what every outbound HTTP call shares: pools of
+// Package httpx owns what every outbound HTTP call shares: the pool of
 // connections, the reading of Retry-After, and plain words for a failure.
 package httpx
 
@@ -12,24 +12,18 @@ import (
 
 // Transport carries the requests to models, tools and webhooks. It sets no limit on
 // the wait for an answer: that is for the caller's context.
-var Transport http.RoundTripper = newTransport()
-
-var dialer = &net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}
-
-func newTransport() *http.Transport {
-	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         dialer.DialContext,
-		TLSHandshakeTimeout: 10 * time.Second,
-		ForceAttemptHTTP2:   true,
-		// Without pings, a dead connection would hold all of its streams silent.
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: time.Minute},
-		MaxIdleConns:           8192,
-		MaxIdleConnsPerHost:    4096,
-		IdleConnTimeout:        90 * time.Second,
-		MaxResponseHeaderBytes: 1 << 20,
-	}
-}
+var Transport http.RoundTripper = limitDials(&http.Transport{
+	Proxy:               http.ProxyFromEnvironment,
+	DialContext:         (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+	TLSHandshakeTimeout: 10 * time.Second,
+	ForceAttemptHTTP2:   true,
+	// Without pings, the streams of a dead connection would wait in silence.
+	HTTP2:                  &http.HTTP2Config{SendPingTimeout: time.Minute},
+	MaxIdleConns:           8192,
+	MaxIdleConnsPerHost:    4096,
+	IdleConnTimeout:        90 * time.Second,
+	MaxResponseHeaderBytes: 1 << 20,
+})
 
 // maxWait keeps an absurd wait from overflowing a Duration.
 const maxWait = 365 * 24 * time.Hour
