@@ -20,6 +20,9 @@ const (
 	probeTokens = 64
 )
 
+const trialNotice = "the provider refused the whole conversation and took less of it, so less was sent in this run. " +
+	"The cause is not known; if it is the length, set the model's contextWindow"
+
 // An inquiry finds out by experiment what a provider objects to in a step's request.
 // Providers word their refusals in countless ways, and most of those have nothing
 // to do with the conversation. So nothing is left out unless the provider takes a
@@ -40,10 +43,10 @@ func (b *Builder) Exceeds(tokenLimit int) bool {
 
 // MayHaveCaused reports whether the conversation may be the cause of a failure that has
 // outlasted its retries. What looks like an outage or a rate limit is doubted only if the
-// user's previous message got no answer either.
+// user's previous message got no answer either, or got one only with less history.
 func (b *Builder) MayHaveCaused(failure *llm.Error) bool {
 	past := slices.Concat(b.context.Past...)
-	failedBefore := len(past) > 0 && past[len(past)-1].Role != llm.Assistant
+	failedBefore := len(past) > 0 && past[len(past)-1].Role != llm.Assistant || b.measured != nil && slices.Contains(b.measured.Notices, trialNotice)
 	return failure.Refused || failure.Unexplained || failure.Retryable && failure.Status != 0 && failure.TokenLimit == 0 && failedBefore
 }
 
@@ -117,17 +120,13 @@ func (b *Builder) refusalOf(part llm.Part) *llm.Error {
 func (b *Builder) TryLess() bool {
 	q, room := &b.inquiry, b.smallerRoom()
 	switch {
-	case room == 0 || q.trials == maxShrinks:
-		return false
-	case !b.mayBlameConversation():
-		return false
-	case !q.repeated:
+	case (room > 0 || q.controlled) && !q.repeated:
 		q.repeated = true
-		return true
-	}
-	if q.trials == 0 {
-		b.notices = append(b.notices, "the provider refused the whole conversation and took less of it, so less was sent in this run. "+
-			"The cause is not known; if it is the length, set the model's contextWindow")
+		return b.mayBlameConversation()
+	case room == 0 || q.trials == maxShrinks || q.blameless:
+		return false
+	case q.trials == 0:
+		b.notices = append(b.notices, trialNotice)
 	}
 	q.trials, b.TrialRoom = q.trials+1, room
 	return true
