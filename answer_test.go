@@ -220,7 +220,8 @@ func TestTypedOutputAndToolChoiceReachEveryWire(t *testing.T) {
 func typedFixture(t *testing.T, text string, replies ...mock.Reply) *runtest.Fixture {
 	f := runtest.New(t, mock.Anthropic, replies...)
 	var err error
-	if f.Agent.Signature, err = signature.Parse(text); err != nil {
+	f.Agent.Signature, err = signature.Parse(text)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return f

@@ -131,11 +131,13 @@ func BenchmarkTokenDepth(b *testing.B) {
 				}
 				left := tokens
 				for event, failure := range run.Events(b.Context()) {
-					if encoded, err = event.AppendJSON(encoded[:0]); err != nil || failure != nil {
+					encoded, err = event.AppendJSON(encoded[:0])
+					if err != nil || failure != nil {
 						b.Fatal(err, failure)
 					}
 					if event.Type == agui.TextMessageContent {
-						if left--; left == 0 {
+						left--
+						if left == 0 {
 							model.heard <- struct{}{}
 						}
 					}

@@ -61,11 +61,13 @@ func TestCancelDeadlineAndBudgetReachAGrandchild(t *testing.T) {
 				f.Agent.Budget.Tokens = 25000
 			}
 			run := f.Start(freshet.Input{Prompt: "Go"})
-			if synctest.Wait(); reason == freshet.FinishCancelled {
+			synctest.Wait()
+			if reason == freshet.FinishCancelled {
 				runtest.Equal(t, run.Cancel(t.Context()), nil)
 			}
 			f.Judge(runtest.Collect(t, run))
-			if runtest.Wait(t, run, reason); reason == freshet.FinishBudget {
+			runtest.Wait(t, run, reason)
+			if reason == freshet.FinishBudget {
 				runtest.Equal(t, len(forever.Requests()), 3)
 			}
 		})

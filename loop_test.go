@@ -170,11 +170,13 @@ func TestEndings(t *testing.T) {
 			runtest.InBubble(t, test.name+"/"+target.Wire, func(t *testing.T) {
 				f := runtest.New(t, target, test.replies...)
 				slow := runtest.Tool("slow", func(ctx context.Context, _ tool.Call) (string, error) { <-ctx.Done(); return "", ctx.Err() })
-				if f.Agent.Tools, f.Agent.Timeout = []tool.Tool{runtest.Weather, slow}, 10*time.Second; test.setUp != nil {
+				f.Agent.Tools, f.Agent.Timeout = []tool.Tool{runtest.Weather, slow}, 10*time.Second
+				if test.setUp != nil {
 					test.setUp(f.Agent)
 				}
 				run := f.Start(freshet.Input{Prompt: "Go"})
-				if synctest.Wait(); test.cancel {
+				synctest.Wait()
+				if test.cancel {
 					runtest.Equal(t, run.Cancel(t.Context()), nil)
 				}
 				events := runtest.Collect(t, run)
@@ -200,7 +202,8 @@ func TestCancellingTheContextCancelsTheRun(t *testing.T) {
 		runtest.Equal(t, err, nil)
 		var last error
 		for event, err := range run.Events(t.Context()) {
-			if last = err; event.Type == agui.TextMessageContent {
+			last = err
+			if event.Type == agui.TextMessageContent {
 				cancel()
 			}
 		}

@@ -67,7 +67,8 @@ func (u *typist) sees(texts ...string) {
 	for _, text := range texts {
 		for buf := make([]byte, 4096); !strings.Contains(u.screen[u.seen:], text); {
 			n, err := u.tty.Read(buf)
-			if u.screen += string(buf[:n]); err != nil {
+			u.screen += string(buf[:n])
+			if err != nil {
 				u.t.Fatalf("%q never came after %q; the rest was %q", text, u.screen[:u.seen], u.screen[u.seen:])
 			}
 		}
@@ -209,7 +210,8 @@ func TestChatPiped(t *testing.T) {
 	contains(t, mock.LastRequest().Transcript(), "user: first\nassistant: One.\nuser: second")
 
 	out := p.pipe("Refund it\ny\n", "chat")
-	if contains(t, out.stderr, "--approve", "waiting for an approval"); out.code != 1 {
+	contains(t, out.stderr, "--approve", "waiting for an approval")
+	if out.code != 1 {
 		t.Errorf("a piped line answered an approval: %+v", out)
 	}
 }

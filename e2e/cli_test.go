@@ -59,7 +59,8 @@ func TestRunStreamsAndCancels(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = cmd.Process.Signal(os.Interrupt)
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 1 {
 		t.Errorf("exit %d", cmd.ProcessState.ExitCode())
 	}
 	p.ok("run", "--thread", "t", "Still there?")

@@ -82,7 +82,8 @@ func (f *fleet) respond(r mock.Request) mock.Reply {
 	thread, round := r.Messages[0].Text, len(r.Messages)/2
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch f.asked[thread]++; {
+	f.asked[thread]++
+	switch {
 	case f.asked[thread] == 1 && strings.HasPrefix(thread, "stalled"):
 		return mock.Reply{Text: "This is abandoned.", Stall: true}
 	case round == 2:
@@ -175,7 +176,8 @@ func (f *fleet) client(ctx context.Context, name int) {
 			req, _ := http.NewRequest(http.MethodPost, url+"/v1/agents/shop/runs", strings.NewReader(backgroundRun(thread)))
 			req.Header.Set("Idempotency-Key", thread)
 			if resp, err := impatient.Do(req); err == nil {
-				if accepted = resp.StatusCode == http.StatusAccepted; !accepted && resp.StatusCode != http.StatusServiceUnavailable {
+				accepted = resp.StatusCode == http.StatusAccepted
+				if !accepted && resp.StatusCode != http.StatusServiceUnavailable {
 					f.t.Errorf("thread %s: status %d", thread, resp.StatusCode)
 				}
 				resp.Body.Close()
@@ -242,7 +244,8 @@ func (f *fleet) strike(victim int, name string, limit time.Duration, blow func(*
 	f.until("the takeover of "+thread, func() bool { return f.asked[thread] > 1 })
 	f.report("takeover after "+name, time.Since(began), limit)
 	stream, _ := io.ReadAll(watched)
-	if contains(f.t, string(stream), `"RUN_FINISHED"`); aguicheck.Available() {
+	contains(f.t, string(stream), `"RUN_FINISHED"`)
+	if aguicheck.Available() {
 		held, _ := json.Marshal(aguicheck.Recorded(f.t, parseEvents(f.t, string(stream)), nil).Messages)
 		if strings.Contains(string(held), "abandoned") || strings.Count(string(held), fleetAnswer) != 1 {
 			f.t.Errorf("the watcher of %s holds %s", thread, held)
@@ -264,7 +267,8 @@ func (f *fleet) replace(i int) {
 }
 
 func (f *fleet) report(what string, took, limit time.Duration) {
-	if f.t.Logf("%s: %v", what, took.Round(time.Millisecond)); *measure && took > limit {
+	f.t.Logf("%s: %v", what, took.Round(time.Millisecond))
+	if *measure && took > limit {
 		f.t.Errorf("that is more than %v", limit)
 	}
 }
@@ -283,7 +287,8 @@ func (f *fleet) watchTokens(count int) {
 			}
 		}
 	}
-	if slices.Sort(delays); len(delays) < count {
+	slices.Sort(delays)
+	if len(delays) < count {
 		f.t.Fatalf("only %d tokens came", len(delays))
 	}
 	f.report("token delay, median", delays[count/2], 250*time.Millisecond)
@@ -382,7 +387,8 @@ func TestReplicas(t *testing.T) {
 	for i := range f.replicas {
 		f.strike(i, "SIGTERM", 2*time.Second, func(p *process) { p.signal(syscall.SIGTERM) })
 		old := f.replicas[i]
-		if f.replace(i); !old.cmd.ProcessState.Success() {
+		f.replace(i)
+		if !old.cmd.ProcessState.Success() {
 			t.Errorf("a replica did not end well:\n%s", old.output())
 		}
 	}

@@ -181,7 +181,8 @@ func killAtRandom(t *testing.T, s *shop, random *rand.Rand, times int) {
 		s.verify(server, thread, parseEvents(t, stream[:strings.LastIndex(stream, "\n")+1]))
 		resumed += strings.Count(server.output(), "resumed a run")
 	}
-	if t.Logf("%d of %d kills cut a run off", resumed, times); resumed == 0 {
+	t.Logf("%d of %d kills cut a run off", resumed, times)
+	if resumed == 0 {
 		t.Error("no kill cut a run off")
 	}
 }
@@ -216,12 +217,14 @@ func TestSIGTERMDrainsAndReleases(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if resp.Body.Close(); resp.StatusCode == http.StatusServiceUnavailable {
+		resp.Body.Close()
+		if resp.StatusCode == http.StatusServiceUnavailable {
 			break
 		}
 	}
 	release()
-	if <-server.done; !server.cmd.ProcessState.Success() {
+	<-server.done
+	if !server.cmd.ProcessState.Success() {
 		t.Fatal(server.output())
 	}
 	for _, step := range s.verify(s.serve(), "t", nil).IntermediateSteps {

@@ -160,7 +160,8 @@ agents: {plain: {model: ollama/m}}`)
 		`"outputs":[{"name":"notes","type":"string","array":false,"optional":false,"internal":true},{"name":"tags","type":"string","array":true,`)
 	contains(t, out.stderr, `freshet.yaml:6: crew[0].functions[0]: the function "PostToBlog" is not registered`, "freshet.yaml:7: crew[0].ace:")
 	run := p.run("run", "--agent", "Writer", "tea")
-	if contains(t, run.stderr, "PostToBlog"); out.code != 0 || run.code != 2 {
+	contains(t, run.stderr, "PostToBlog")
+	if out.code != 0 || run.code != 2 {
 		t.Errorf("check exits with %d, and run with %d", out.code, run.code)
 	}
 }

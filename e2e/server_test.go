@@ -46,14 +46,16 @@ func TestAnOpenServerStaysOnThisMachine(t *testing.T) {
 	const agents = "store: none\nagents: {a: {model: ollama/m}}\n"
 	for _, yaml := range []string{agents, agents + "server: {apiKeys: []}"} {
 		out := newProject(t, yaml).run("serve", "--addr", "0.0.0.0:0")
-		if contains(t, out.stderr, "no authentication", "apiKeys"); out.code != 2 {
+		contains(t, out.stderr, "no authentication", "apiKeys")
+		if out.code != 2 {
 			t.Errorf("exit %d", out.code)
 		}
 	}
 	// A key that is missing must not leave the server open.
 	for _, key := range []string{"${UNSET}", "${UNSET:-}", ""} {
 		out := newProject(t, agents+fmt.Sprintf("server: {apiKeys: [{name: a, key: %q}]}", key)).run("serve", "--addr", "127.0.0.1:0")
-		if contains(t, out.stderr, "apiKeys[0]"); out.code != 2 {
+		contains(t, out.stderr, "apiKeys[0]")
+		if out.code != 2 {
 			t.Errorf("key %q: exit %d", key, out.code)
 		}
 	}
@@ -81,7 +83,8 @@ func TestNoCredentialLeaks(t *testing.T) {
 	})
 	mock := mockprovider.New(t, mockprovider.Chat)
 	mock.Respond = func(r mockprovider.Request) mockprovider.Reply {
-		if seen.add("model:", string(r.Body)); r.Last().CallID == "" {
+		seen.add("model:", string(r.Body))
+		if r.Last().CallID == "" {
 			return mockprovider.Call("order", "{}")
 		}
 		sent.add(r.Header)

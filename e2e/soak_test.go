@@ -55,7 +55,8 @@ server: {disconnectGrace: 2s}`, toolService(t, dribble))).serve()
 	for name, values := range series {
 		// The first third is for warming up.
 		middle, last := median(values[samples/3:2*samples/3]), median(values[2*samples/3:])
-		if t.Logf("%s: %.0f, then %.0f", name, middle, last); last > 1.15*middle {
+		t.Logf("%s: %.0f, then %.0f", name, middle, last)
+		if last > 1.15*middle {
 			t.Errorf("%s grows: %.0f", name, values)
 		}
 	}
@@ -105,7 +106,8 @@ func (c *soakTally) converse(ctx context.Context, s *process, id int) {
 		if c.read(ctx, s, input, patience, slowness) {
 			continue
 		}
-		if c.left.Add(1); random.IntN(2) == 0 {
+		c.left.Add(1)
+		if random.IntN(2) == 0 {
 			c.rejoined.Add(1)
 			c.read(ctx, s, input, time.Hour, 0) // it brings nothing new
 		}
@@ -130,7 +132,8 @@ func (c *soakTally) read(ctx context.Context, s *process, body string, patience,
 	if ctx.Err() != nil {
 		return false
 	}
-	if c.finished.Add(1); !strings.Contains(last, "RUN_FINISHED") {
+	c.finished.Add(1)
+	if !strings.Contains(last, "RUN_FINISHED") {
 		s.t.Errorf("a stream ended with %q (%v)", last, err)
 	}
 	return true

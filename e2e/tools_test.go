@@ -71,7 +71,8 @@ func TestHTTPToolAndItsCaller(t *testing.T) {
 tools:
   mine: {http: {url: "%s/customers/{user.id}"}}
   open: {http: {url: "%[1]s/open", forwardHeaders: [x-token]}}`, shop))
-	if contains(t, p.ok("run", `mine {"user.id":"u1"}`), "needs the caller's user.id"); requests.Load() != 0 {
+	contains(t, p.ok("run", `mine {"user.id":"u1"}`), "needs the caller's user.id")
+	if requests.Load() != 0 {
 		t.Error("a request was sent without an identity")
 	}
 	result := p.serve().result("a", `{"prompt":"open {}"}`, "X-Token", "caller-token", "X-Other", "private")
@@ -101,7 +102,8 @@ mcpServers:
 			server := p.serve()
 			defer server.kill()
 			env := server.result("a", `{"prompt":"get-env {}"}`).Output
-			if contains(t, env, `"SHOP": "[redacted]"`); strings.Contains(env, "UNNAMED") {
+			contains(t, env, `"SHOP": "[redacted]"`)
+			if strings.Contains(env, "UNNAMED") {
 				t.Errorf("the server got %s", env)
 			}
 		},
@@ -111,7 +113,8 @@ mcpServers:
 			_, err := os.ReadFile(filepath.Join(p.dir, "alive"))
 			ended <- err
 		}()
-		if use(); t.Failed() {
+		use()
+		if t.Failed() {
 			return
 		}
 		if err := <-ended; err != nil {
@@ -182,7 +185,8 @@ server: {heartbeatTimeout: 1s}`, qiniu))
 	second := p.serve()
 	second.follow("t")
 	result := decode[freshet.Result](t, second.call(http.StatusOK, http.MethodGet, "/v1/threads/t/runs/"+started.RunID, ""))
-	if contains(t, result.Output, "https://cdn.example/v.mp4"); purchases.Load() != 1 {
+	contains(t, result.Output, "https://cdn.example/v.mp4")
+	if purchases.Load() != 1 {
 		t.Errorf("%d videos were bought", purchases.Load())
 	}
 }
@@ -217,7 +221,8 @@ func TestApprovalsOnTheCommandLine(t *testing.T) {
 	defer terminal.Close()
 	screen := bufio.NewReader(terminal)
 	for shown := ""; !strings.HasSuffix(shown, "as JSON:"); {
-		if shown, err = screen.ReadString(':'); err != nil {
+		shown, err = screen.ReadString(':')
+		if err != nil {
 			t.Fatal(shown, err)
 		}
 	}

@@ -65,7 +65,8 @@ func (r *hookReceiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		}
 	}
 	status := int(r.status.Load())
-	if w.WriteHeader(status); status == http.StatusOK {
+	w.WriteHeader(status)
+	if status == http.StatusOK {
 		r.accepted = max(r.accepted, batch.Seq+len(batch.Events))
 	}
 	select {
@@ -111,7 +112,8 @@ func TestWebhookOutlastsItsServerInMidMessage(t *testing.T) {
 			first := p.serve()
 			first.call(http.StatusAccepted, http.MethodPost, "/v1/agents/support/runs", `{"prompt":"Where is it?","threadId":"t","background":true}`)
 			receiver.await(agui.TextMessageContent)
-			if first.signal(stop); stop != syscall.SIGSTOP {
+			first.signal(stop)
+			if stop != syscall.SIGSTOP {
 				<-first.done
 			}
 
@@ -180,7 +182,8 @@ func TestWebhookListen(t *testing.T) {
 		}
 	}
 	open.call(http.StatusBadRequest, http.MethodPost, "/", "hello")
-	if open.terminate(); !strings.Contains(open.output(), "\none two three \n") {
+	open.terminate()
+	if !strings.Contains(open.output(), "\none two three \n") {
 		t.Error(open.output())
 	}
 }
@@ -193,7 +196,8 @@ func TestBadWebhookSettingsAreRefusedOnLoading(t *testing.T) {
 		"{url: 'https://ops.example', auth: {basic: {username: a}}}": "password",
 	} {
 		out := newProject(t, "agents:\n  support:\n    model: ollama/qwen3\n    webhook: "+setting+"\n").run("check")
-		if contains(t, out.stderr, want); out.code != 2 {
+		contains(t, out.stderr, want)
+		if out.code != 2 {
 			t.Errorf("%s: %+v", setting, out)
 		}
 	}

@@ -78,7 +78,8 @@ func TestRejoinAtAnyEvent(t *testing.T) {
 	clients := aguicheck.Replay(t, sessions)
 	for i, client := range clients {
 		runtest.Equal(t, runtest.Summarise(client.Messages), runtest.Summarise(clients[0].Messages))
-		if runtest.Equal(t, client.State, clients[0].State); t.Failed() {
+		runtest.Equal(t, client.State, clients[0].State)
+		if t.Failed() {
 			t.Fatalf("client %d of %d differs", i, len(clients))
 		}
 	}

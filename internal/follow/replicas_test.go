@@ -194,13 +194,15 @@ func TestWatchFromAnotherReplica(t *testing.T) {
 					watch(heir)
 					seen := 0
 					for event := range run.Events(t.Context()) {
-						if seen++; seen > at || event.IsFinal() {
+						seen++
+						if seen > at || event.IsFinal() {
 							reached = !event.IsFinal()
 							break
 						}
 					}
 					watch(bystander)
-					switch synctest.Wait(); fate {
+					synctest.Wait()
+					switch fate {
 					case "releases":
 						runtest.Equal(t, owner.Shutdown(t.Context()), nil)
 					case "pauses":
@@ -222,7 +224,8 @@ func TestWatchFromAnotherReplica(t *testing.T) {
 	}
 
 	for i, client := range aguicheck.Replay(t, sessions) {
-		if runtest.Equal(t, runtest.Summarise(client.Messages), runtest.Summarise(wants[i].Messages)); t.Failed() {
+		runtest.Equal(t, runtest.Summarise(client.Messages), runtest.Summarise(wants[i].Messages))
+		if t.Failed() {
 			t.Fatalf("client %d of %d differs", i, len(sessions))
 		}
 	}

@@ -280,7 +280,8 @@ func TestACallThatACrashCutOffHasNoKnownCost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, requests := runtest.New(t, mock.Chat, mock.Call("child", `{"task":"Help"}`), mock.Say("Done.")), 0
 		child := freshettest.NewModelFunc(func(*llm.Request) freshettest.Reply {
-			if requests++; requests == 1 {
+			requests++
+			if requests == 1 {
 				<-t.Context().Done()
 			}
 			return freshettest.Say("Helped.")

@@ -73,7 +73,8 @@ func TestStopOrReload(t *testing.T) {
 		})
 		runtest.InBubble(t, fmt.Sprint("a new message, elsewhere ", elsewhere), func(t *testing.T) {
 			f, calls, run := attended(t, "")
-			if f.Agent.WhenBusy = freshet.BusyReject; elsewhere {
+			f.Agent.WhenBusy = freshet.BusyReject
+			if elsewhere {
 				f.Runtime = f.NewRuntime(f.Store)
 			}
 			f.Ask("Never mind", freshet.FinishStop)

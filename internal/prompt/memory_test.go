@@ -63,7 +63,8 @@ func TestSummaryReadsEachTurnOnce(t *testing.T) {
 		last := f.Mock.LastRequest()
 		seen := last.Transcript()
 		for i, r := range *summaries {
-			if seen += r.Last().Text; i > 0 {
+			seen += r.Last().Text
+			if i > 0 {
 				runtest.Contains(t, r.Last().Text, "Summary number "+strconv.Itoa(i)+".")
 			}
 		}
@@ -130,7 +131,8 @@ func TestContextLimitsFromTheProvider(t *testing.T) {
 	t.Run("window", func(t *testing.T) {
 		f, _ := runtest.Chatty(t, freshet.Memory{})
 		f.Agent.Model = f.Mock.ModelWith(provider.Options{ContextWindow: 1000})
-		if fill(f); largest(f) > 1000 {
+		fill(f)
+		if largest(f) > 1000 {
 			t.Errorf("a request had %d tokens", largest(f))
 		}
 	})
@@ -139,14 +141,16 @@ func TestContextLimitsFromTheProvider(t *testing.T) {
 		f.Mock.Respond = func(r mock.Request) mock.Reply {
 			return mock.Reply{Text: "Noted.", Usage: &llm.Usage{InputTokens: 3 * r.Tokens}}
 		}
-		if fill(f); 3*largest(f) > 3100 {
+		fill(f)
+		if 3*largest(f) > 3100 {
 			t.Errorf("a request had %d tokens", 3*largest(f))
 		}
 	})
 	t.Run("tool schemas", func(t *testing.T) {
 		f, _ := runtest.Chatty(t, freshet.Memory{MaxContextTokens: 2000})
 		f.Agent.Tools = []tool.Tool{{Name: "big", Parameters: []byte(`{"description":"` + strings.Repeat("x", 4000) + `"}`)}}
-		if fill(f); largest(f) > 2000 {
+		fill(f)
+		if largest(f) > 2000 {
 			t.Errorf("a request had %d tokens", largest(f))
 		}
 	})
