@@ -1,6 +1,8 @@
 package agui
 
 import (
+	"bytes"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -10,9 +12,9 @@ import (
 // AppendJSON appends the event's wire form, on one line.
 func (e *Event) AppendJSON(dst []byte) ([]byte, error) {
 	if !e.IsDelta() {
-		out, wire := appender(dst), &wireEvent{fields: fields(*e), Delta: e.Patch}
-		err := json.MarshalWrite(&out, wire, jsonx.Lenient)
-		return out, err
+		out := bytes.NewBuffer(dst)
+		err := json.MarshalWrite(out, &wireEvent{fields: fields(*e), Delta: e.Patch}, jsonx.Lenient)
+		return out.Bytes(), err
 	}
 	// Nearly all events are deltas, so they skip reflection.
 	dst = append(append(dst, `{"type":"`...), e.Type...)
@@ -37,7 +39,8 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 	if err := jsonx.Unmarshal(data, &wire); err != nil {
 		return err
 	}
-	if *e = Event(wire.fields); wire.Delta.Kind() == '"' {
+	*e = Event(wire.fields)
+	if wire.Delta.Kind() == '"' {
 		return jsonx.Unmarshal(wire.Delta, &e.Delta)
 	}
 	e.Patch = wire.Delta
@@ -50,23 +53,17 @@ type wireEvent struct {
 	Delta jsontext.Value `json:"delta,omitzero"`
 }
 
+// fields is an Event without its JSON methods.
 type fields Event
 
-type appender []byte
-
-func (a *appender) Write(p []byte) (int, error) {
-	*a = append(*a, p...)
-	return len(p), nil
-}
-
-// Downgrade reshapes the event for a client from before 1.0, which fails on
-// what it does not know, and reports whether it can be sent at all.
+// Downgrade changes the event into one that a client from before 1.0 accepts. It
+// returns false if there is no such event.
 func (e *Event) Downgrade() bool {
 	switch {
 	case e.Type == SubagentStarted || e.Type == SubagentFinished || e.Type == SubagentError:
 		return false
 	case e.Type == StepStarted || e.Type == StepFinished:
-		return e.SubagentRunID == "" // it would take a sub-agent's step for its parent's
+		return e.SubagentRunID == "" // the client would take a sub-agent's step for its parent's
 	case e.Type != RunFinished || e.Outcome == nil:
 	case e.Outcome.Type == Cancelled:
 		*e = Event{Type: RunError, Timestamp: e.Timestamp, Message: "the run was cancelled", Code: string(Cancelled), Usage: e.Usage}

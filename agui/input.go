@@ -66,8 +66,8 @@ type Context struct {
 	Value       string `json:"value"`
 }
 
-// Validate reports a known field that is malformed. What the protocol may add
-// later, such as a new kind of part, is let through.
+// Validate reports a known field that is malformed. It accepts what a later
+// version of the protocol may add, such as a new kind of part.
 func (in *Input) Validate() error {
 	major, _, _ := strings.Cut(in.ProtocolVersion, ".")
 	if n, err := strconv.Atoi(major); err == nil && n > 1 {

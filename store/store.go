@@ -42,7 +42,7 @@ func Check(url string) error {
 
 type opener func(context.Context) (thread.Store, error)
 
-// resolve checks a URL and picks its driver.
+// resolve checks a URL and returns the function that opens its store.
 func resolve(url string) (opener, error) {
 	switch url {
 	case "none":
@@ -61,7 +61,7 @@ func resolve(url string) (opener, error) {
 	case "s3", "kodo":
 		return func(ctx context.Context) (thread.Store, error) { return object.Open(ctx, url, nil) }, object.Check(url)
 	}
-	// The URL is not quoted, as there is no telling which part is secret.
+	// The error does not quote the URL, because any part of it could be a secret.
 	return nil, errors.New("unknown kind of store: use none, memory, sqlite:PATH, or a URL that starts with postgres://, redis://, rediss://, s3:// or kodo://")
 }
 

@@ -1,17 +1,17 @@
 package thread
 
 // A Broadcaster is a [Store] that also passes messages between the processes
-// that share it. It only makes things quicker, so nothing may rely on it: any
-// message can be lost, above all while a connection is being made. Those that
-// arrive do so whole, once, and in the order in which a store published them.
+// that share it. Messages only save those processes from waiting for their next
+// poll. Any message can be lost, especially while a connection is being made.
+// Those that arrive do so whole, once, and in the order in which they were published.
 type Broadcaster interface {
 	// Publish sends a message, which the caller does not change afterwards, to
 	// a topic's subscribers in all processes. It does not wait. Close still
 	// sends what was published before it.
 	Publish(topic string, message []byte)
 
-	// Subscribe calls hear with a topic's messages, one at a time, until cancel
-	// is called. Neither waits for the network, and hear must not wait at all
-	// nor change a message.
-	Subscribe(topic string, hear func(message []byte)) (cancel func())
+	// Subscribe calls receive with a topic's messages, one at a time, until cancel
+	// is called. Subscribe and cancel do not wait for the network. receive must
+	// not block, and must not change a message.
+	Subscribe(topic string, receive func(message []byte)) (cancel func())
 }

@@ -2,15 +2,16 @@ package thread
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"iter"
+
+	"github.com/freshet-run/freshet/internal/index"
 )
 
 // AllHeads yields every row of the index that a query selects.
 func AllHeads(ctx context.Context, store Store, query Query) iter.Seq2[Head, error] {
 	return func(yield func(Head, error) bool) {
-		for query.Limit = 500; ; {
+		query.Limit = 500
+		for {
 			page, next, err := store.List(ctx, query)
 			if !yieldPage(yield, page, err) || next == "" {
 				return
@@ -47,9 +48,8 @@ func yieldPage[T any](yield func(T, error) bool, page []T, err error) bool {
 	return true
 }
 
-// NotePrefix starts the keys of notes that hold content of a thread. Deleting
-// the thread deletes them.
+// NotePrefix returns the prefix for the keys of notes that belong to a thread.
+// The runtime deletes those notes when it deletes the thread.
 func NotePrefix(threadID string) string {
-	sum := sha256.Sum256([]byte(threadID))
-	return "thread/" + hex.EncodeToString(sum[:16]) + "/"
+	return "thread/" + index.KeyOf(threadID).String() + "/"
 }

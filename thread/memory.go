@@ -12,15 +12,14 @@ import (
 	"time"
 
 	"github.com/tidwall/btree"
-
-	"github.com/freshet-run/freshet/internal/index"
 )
 
 const (
 	defaultMemoryBytes = 512 << 20
-	noneKeepsWaiting   = time.Hour
+	noneRetention      = time.Hour
 
-	// What the bookkeeping costs, so that tiny threads are bounded too.
+	// These estimate the bytes that a thread and an entry take beyond their data,
+	// so that MaxBytes also bounds a store of many tiny threads.
 	threadOverhead = 512
 	entryOverhead  = 32
 )
@@ -29,18 +28,16 @@ const (
 type MemoryOptions struct {
 	// MaxBytes bounds the size of all threads together. Past it, the least
 	// recently used are forgotten whole. Running threads and the thread used
-	// last are never forgotten. Generated media has as much again. The default
-	// is 512 MiB.
+	// last are never forgotten. Expendable notes, such as generated media, have
+	// a separate limit of the same size. The default is 512 MiB.
 	MaxBytes int64
 }
 
 // NewMemory returns a store that keeps threads until the process ends or
-// their room is needed. A writer that comes back to a forgotten thread gets
+// it is full. A writer that comes back to a forgotten thread gets
 // [ErrConflict], unless it starts a new log.
 func NewMemory(opts *MemoryOptions) Store {
-	if opts == nil {
-		opts = &MemoryOptions{}
-	}
+	opts = cmp.Or(opts, &MemoryOptions{})
 	return newMemory(cmp.Or(opts.MaxBytes, defaultMemoryBytes), false)
 }
 
@@ -49,20 +46,20 @@ func NewMemory(opts *MemoryOptions) Store {
 // deleted one, like generated media, an hour after its last use.
 func NewNone() Store { return newMemory(defaultMemoryBytes, true) }
 
-func newMemory(maxBytes int64, forgetful bool) *memory {
-	return &memory{maxBytes: maxBytes, forgetful: forgetful, threads: map[string]*memoryThread{}, rows: newMemoryIndex()}
+func newMemory(maxBytes int64, forgetsIdle bool) *memory {
+	return &memory{maxBytes: maxBytes, forgetsIdle: forgetsIdle, threads: map[string]*memoryThread{}, rows: newMemoryIndex()}
 }
 
 type memory struct {
-	maxBytes  int64
-	forgetful bool
+	maxBytes    int64
+	forgetsIdle bool
 
-	mu      sync.Mutex
-	threads map[string]*memoryThread // nil once closed
-	resting list.List                // the threads that are not running, least recently used first
-	size    int64
-	rows    memoryIndex
-	notes   btree.Map[string, []byte]
+	mu        sync.Mutex
+	threads   map[string]*memoryThread // nil once closed
+	evictable list.List                // the threads that are not running, least recently used first
+	size      int64
+	rows      memoryIndex
+	notes     btree.Map[string, []byte]
 
 	expendable     []expendableNote // oldest first
 	expendableSize int64
@@ -80,12 +77,12 @@ type memoryThread struct {
 	head    *Head
 	size    int64
 	used    time.Time
-	rest    *list.Element // its place in memory.resting, if it has one
+	element *list.Element // its place in memory.evictable, if it has one
 }
 
 var errMemoryClosed = errors.New("the store is closed")
 
-// locked runs f with the store locked and holding nothing that has expired.
+// locked locks the store, removes what has expired, and runs f.
 func (m *memory) locked(ctx context.Context, f func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -95,10 +92,10 @@ func (m *memory) locked(ctx context.Context, f func() error) error {
 	if m.threads == nil {
 		return errMemoryClosed
 	}
-	for t := m.leastUsed(); m.forgetful && t != nil && time.Since(t.used) >= noneKeepsWaiting; t = m.leastUsed() {
+	for t := m.leastUsed(); m.forgetsIdle && t != nil && time.Since(t.used) >= noneRetention; t = m.leastUsed() {
 		m.forget(t)
 	}
-	for len(m.expendable) > 0 && (m.expendableSize > m.maxBytes || m.forgetful && time.Since(m.expendable[0].put) >= noneKeepsWaiting) {
+	for len(m.expendable) > 0 && (m.expendableSize > m.maxBytes || m.forgetsIdle && time.Since(m.expendable[0].put) >= noneRetention) {
 		m.notes.Delete(m.expendable[0].key)
 		m.expendable, m.expendableSize = m.expendable[1:], m.expendableSize-m.expendable[0].size
 	}
@@ -111,7 +108,7 @@ func (m *memory) Append(ctx context.Context, id string, entry Entry, head *Head)
 		if entry.Seq != m.lastSeq(id)+1 {
 			return ErrConflict
 		}
-		if m.forgetful && head != nil && head.Status == Idle {
+		if m.forgetsIdle && head != nil && head.Status == Idle {
 			m.forget(m.threads[id])
 		} else {
 			m.add(id, entry, head)
@@ -137,7 +134,7 @@ func (m *memory) Read(ctx context.Context, id string, before int64, limit int) (
 		if t == nil {
 			return nil
 		}
-		m.touch(t)
+		m.markUsed(t)
 		end := len(t.entries)
 		if before != 0 {
 			end = int(max(0, min(int64(end), before-t.entries[0].Seq)))
@@ -194,7 +191,7 @@ func (m *memory) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.threads, m.rows = nil, memoryIndex{}
-	m.resting.Init()
+	m.evictable.Init()
 	m.notes.Clear()
 	return nil
 }
@@ -206,7 +203,7 @@ func (m *memory) lastSeq(id string) int64 {
 	return 0
 }
 
-// add appends an entry, and makes room for it at the cost of other threads.
+// add appends an entry. If the store is then too large, it forgets other threads.
 func (m *memory) add(id string, entry Entry, head *Head) {
 	growth := entryOverhead + len(entry.Data)
 	t := m.threads[id]
@@ -218,14 +215,14 @@ func (m *memory) add(id string, entry Entry, head *Head) {
 	t.entries = append(t.entries, entry)
 	if head != nil {
 		row := *head
-		row.ID, row.Updated = id, index.Position{Updated: head.Updated.UnixMilli()}.Time()
+		row.ID, row.Updated = id, time.UnixMilli(head.Updated.UnixMilli()).UTC()
 		growth += headSize(&row) - headSize(t.head)
 		m.rows.replace(t.head, &row)
 		t.head = &row
 	}
 	t.size += int64(growth)
 	m.size += int64(growth)
-	m.touch(t)
+	m.markUsed(t)
 	for old := m.leastUsed(); m.size > m.maxBytes && old != nil && old != t; old = m.leastUsed() {
 		m.forget(old)
 	}
@@ -238,23 +235,23 @@ func headSize(h *Head) int {
 	return len(h.Title) + len(h.Agent) + len(h.User) + len(h.Owner)
 }
 
-// touch puts a thread last in line to be forgotten, or out of it if it runs.
-func (m *memory) touch(t *memoryThread) {
-	m.unqueue(t)
+// markUsed moves a thread to the end of m.evictable, or out of it if it is running.
+func (m *memory) markUsed(t *memoryThread) {
+	m.removeFromEvictable(t)
 	if t.head == nil || t.head.Status != Running {
-		t.used, t.rest = time.Now(), m.resting.PushBack(t)
+		t.used, t.element = time.Now(), m.evictable.PushBack(t)
 	}
 }
 
-func (m *memory) unqueue(t *memoryThread) {
-	if t.rest != nil {
-		m.resting.Remove(t.rest)
-		t.rest = nil
+func (m *memory) removeFromEvictable(t *memoryThread) {
+	if t.element != nil {
+		m.evictable.Remove(t.element)
+		t.element = nil
 	}
 }
 
 func (m *memory) leastUsed() *memoryThread {
-	if first := m.resting.Front(); first != nil {
+	if first := m.evictable.Front(); first != nil {
 		return first.Value.(*memoryThread)
 	}
 	return nil
@@ -265,7 +262,7 @@ func (m *memory) forget(t *memoryThread) {
 	if t == nil {
 		return
 	}
-	m.unqueue(t)
+	m.removeFromEvictable(t)
 	m.rows.replace(t.head, nil)
 	m.size -= t.size
 	delete(m.threads, t.id)

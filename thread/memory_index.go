@@ -8,8 +8,8 @@ import (
 	"github.com/freshet-run/freshet/internal/index"
 )
 
-// memoryIndex holds each head once for every query that selects it, so a page
-// costs the same however many threads there are.
+// A memoryIndex holds each head once for every list that it is in, so reading a
+// page does not have to skip the threads of other lists.
 type memoryIndex struct{ tree *btree.BTreeG[memoryRow] }
 
 type memoryRow struct {
@@ -47,12 +47,9 @@ func rowsOf(head *Head) (rows []memoryRow) {
 }
 
 func (x memoryIndex) page(query Query) (heads []Head, next string, err error) {
-	if query.Limit < 1 {
-		return nil, "", index.ErrNoLimit
-	}
-	start, ok := index.Start(query.Cursor, query.UpdatedBefore)
-	if !ok {
-		return nil, "", ErrBadCursor
+	start, err := index.Start(query.Cursor, query.UpdatedBefore, query.Limit)
+	if err != nil {
+		return nil, "", err
 	}
 	scope, last := index.GroupOf(query.User).Scope(query.Running), start
 	x.tree.Ascend(memoryRow{scope: scope, position: start}, func(row memoryRow) bool {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/freshet-run/freshet/internal/index"
 )
 
 // ErrConflict reports that another writer got to a position first.
@@ -82,8 +84,8 @@ const (
 type Head struct {
 	ID      string    `json:"id"`
 	Title   string    `json:"title"`
-	Agent   string    `json:"agent"`         // of the latest run, unless that came with its request
-	User    string    `json:"user,omitzero"` // who made the thread; never changes while it exists
+	Agent   string    `json:"agent"`         // the agent of the latest run, unless a request defined that agent
+	User    string    `json:"user,omitzero"` // the user that the thread belongs to, which never changes
 	Status  Status    `json:"status"`
 	Owner   string    `json:"-"`         // the process that runs it, while it is running
 	Updated time.Time `json:"updatedAt"` // stores keep whole milliseconds
@@ -99,13 +101,14 @@ type Query struct {
 }
 
 // ErrBadCursor reports a [Query.Cursor] that no page gave out.
-var ErrBadCursor = errors.New("the cursor is not one that this list gave out")
+var ErrBadCursor = index.ErrBadCursor
 
 // A Note is a small value beside the logs, such as a process's heartbeat or a
 // request to cancel a run.
 type Note struct {
 	Key   string // at most 200 ASCII letters, digits, "-", "_" and "/"
 	Value []byte // not empty
-	// Expendable lets a store that forgets threads forget the note too.
+	// Expendable allows a store that evicts threads, such as that of
+	// [NewMemory], to evict the note too.
 	Expendable bool
 }

@@ -46,7 +46,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	// An answer that does not fit the type has been asked for again by now.
+	// If an answer does not fit the type, the run asks the model again.
 	out, err := freshet.Output[triage](ctx, run)
 	if err != nil {
 		log.Fatal(err)

@@ -30,7 +30,7 @@ func main() {
 	}
 	agent := &freshet.Agent{Name: "guide", Model: anthropic.New("claude-sonnet-5-6", nil)}
 	rt := freshet.New(&freshet.Options{Store: store, Agents: []*freshet.Agent{agent}})
-	go rt.Maintain(ctx) // carries on with runs that a crash cut off
+	go rt.Maintain(ctx) // resumes the runs that a crash interrupted
 
 	// Before others can reach this, set Options.Authenticate: it gives each
 	// user threads of their own.

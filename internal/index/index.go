@@ -1,5 +1,5 @@
 // Package index defines the order in which every store lists threads, and the
-// cursors that mark a place in it.
+// cursors that mark a position in that order.
 package index
 
 import (
@@ -11,14 +11,15 @@ import (
 	"errors"
 	"hash/crc32"
 	"math"
+	"slices"
 	"time"
 )
 
-// ErrNoLimit refuses a query that does not say how long a page is.
-var ErrNoLimit = errors.New("a list of threads needs a limit above 0")
+// ErrBadCursor is the value of thread.ErrBadCursor.
+var ErrBadCursor = errors.New("the cursor is not one that this list gave out")
 
-// A Key stands for a thread id or a user where text of any length and any
-// bytes would not do: in an index, or in the name of an object.
+// A Key is a hash of a thread's id or of a user. Indexes and object names use it
+// because the text itself may be long and may contain any bytes.
 type Key [16]byte
 
 // KeyOf returns the key of a text.
@@ -30,10 +31,10 @@ func KeyOf(text string) Key {
 // String returns the key in hexadecimal.
 func (k Key) String() string { return hex.EncodeToString(k[:]) }
 
-// A Group is the threads of one user, or if it is empty, everyone's.
+// A Group identifies the threads of one user. The empty Group is all threads.
 type Group string
 
-// GroupOf returns the group of a user, who may be empty.
+// GroupOf returns the group of a user, or the empty Group for the empty user.
 func GroupOf(user string) Group {
 	if user == "" {
 		return ""
@@ -72,9 +73,6 @@ func PositionOf(id string, updated time.Time) Position {
 	return Position{updated.UnixMilli(), KeyOf(id)}
 }
 
-// Time returns when the thread was updated.
-func (p Position) Time() time.Time { return time.UnixMilli(p.Updated).UTC() }
-
 // Compare returns -1, 0 or 1 as p is lower than, equal to or higher than q.
 func (p Position) Compare(q Position) int {
 	return cmp.Or(cmp.Compare(p.Updated, q.Updated), cmp.Compare(string(p.Key[:]), string(q.Key[:])))
@@ -96,23 +94,26 @@ func (p Position) Cursor() string {
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw)))
 }
 
-// Start returns the position that a page lies below. Either argument may be
-// zero. It reports false if the cursor did not come from [Position.Cursor].
-func Start(cursor string, updatedBefore time.Time) (start Position, ok bool) {
-	start.Updated = math.MaxInt64
+// Start checks the fields of a query, and returns the position below which its
+// page starts. The cursor and the time may be zero.
+func Start(cursor string, updatedBefore time.Time, limit int) (Position, error) {
+	start := Position{Updated: math.MaxInt64}
+	if limit < 1 {
+		return start, errors.New("a list of threads needs a limit above 0")
+	}
 	if !updatedBefore.IsZero() {
 		start.Updated = updatedBefore.UnixMilli()
 	}
 	if cursor == "" {
-		return start, true
+		return start, nil
 	}
 	raw, err := base64.RawURLEncoding.DecodeString(cursor)
 	if err != nil || len(raw) < positionSize {
-		return start, false
+		return start, ErrBadCursor
 	}
 	last := Position{int64(binary.BigEndian.Uint64(raw) ^ signBit), Key(raw[8:])}
-	if last.Compare(start) < 0 {
-		start = last
+	if last.Cursor() != cursor {
+		return start, ErrBadCursor
 	}
-	return start, last.Cursor() == cursor
+	return slices.MinFunc([]Position{start, last}, Position.Compare), nil
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Missing skips a test for want of something. With FRESHET_TEST_ALL set, as
+// Missing skips a test that lacks something it needs. With FRESHET_TEST_ALL set, as
 // in CI, it fails the test instead.
 func Missing(t testing.TB, what string) {
 	t.Helper()

@@ -30,14 +30,14 @@ func Postgres(t testing.TB) *Server {
 	}
 	initdb := found[len(found)-1]
 
-	s := newServer(t, syscall.SIGQUIT) // unlike SIGKILL, it takes the server's children along
-	if os.Geteuid() == 0 {             // which PostgreSQL refuses to be
-		owner, err := user.Lookup("postgres")
+	s := newServer(t, syscall.SIGQUIT) // unlike SIGKILL, it also ends the server's children
+	if os.Geteuid() == 0 {             // PostgreSQL refuses to run as root
+		postgres, err := user.Lookup("postgres")
 		if err != nil {
 			testenv.Missing(t, "a user named postgres, when it runs as root")
 		}
 		s.account = &account{}
-		_, err = fmt.Sscan(owner.Uid+" "+owner.Gid, &s.account.uid, &s.account.gid)
+		_, err = fmt.Sscan(postgres.Uid+" "+postgres.Gid, &s.account.uid, &s.account.gid)
 		s.must(err)
 		s.must(os.Chown(s.dir, s.account.uid, s.account.gid))
 	}
@@ -79,7 +79,7 @@ func Redis(t testing.TB) *Server {
 		"--save", "", "--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-percentage", "0",
 	}
 	s.ready = func(ctx context.Context) error {
-		// Dial first, because the client would log each failure to.
+		// Dial first, because the client logs every connection that fails.
 		conn, err := net.Dial("tcp", s.Addr)
 		if err != nil {
 			return err

@@ -55,7 +55,7 @@ type account struct{ uid, gid int }
 
 func newServer(t testing.TB, kill syscall.Signal) *Server {
 	t.Helper()
-	// Not t.TempDir: another user must be able to enter, and a socket's path is short.
+	// t.TempDir is closed to other accounts, and its path is too long for a socket.
 	dir, err := os.MkdirTemp("", "testservice")
 	s := &Server{t: t, dir: dir, kill: kill, Addr: net.JoinHostPort(host, strconv.Itoa(freePort()))}
 	s.must(err)
@@ -127,7 +127,7 @@ func (s *Server) Start() {
 	defer cancel()
 	started, exited := make(chan error), make(chan struct{})
 	go func() {
-		// The signal at a parent's death comes when the thread that forked ends.
+		// Linux sends Pdeathsig when the OS thread that forked ends, so keep that thread.
 		runtime.LockOSThread()
 		defer close(exited)
 		started <- cmd.Start()
@@ -137,14 +137,14 @@ func (s *Server) Start() {
 	s.must(<-started)
 	s.process, s.exited = cmd.Process, exited
 
-	var refusal error
+	var notReady error
 	_, err = backoff.Retry(ctx, func() (struct{}, error) {
-		refusal = s.ready(ctx)
-		return struct{}{}, refusal
+		notReady = s.ready(ctx)
+		return struct{}{}, notReady
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(25*time.Millisecond)))
 	if err != nil {
 		output, _ := os.ReadFile(log.Name())
-		s.t.Fatalf("%s did not start: %v\n%s", s.command[0], refusal, output)
+		s.t.Fatalf("%s did not start: %v\n%s", s.command[0], notReady, output)
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/freshet-run/freshet/llm"
 )
 
-// failed marks the result of a call that failed. It is metadata because
-// TOOL_CALL_RESULT has no field for errors, and a snapshot must match it.
+// failed marks the result of a call that failed. It is metadata because the event
+// TOOL_CALL_RESULT has no field for errors, and a snapshot must match the events.
 var failed = jsontext.Value(`{"freshet.error":true}`)
 
 // ReasoningID names the message that holds a model turn's reasoning.
@@ -26,7 +26,7 @@ func ReasoningID(turnID string) string { return turnID + "-reasoning" }
 // FieldID names the message that holds a string field of a typed turn.
 func FieldID(turnID, field string) string { return turnID + "." + field }
 
-// FieldMetadata is what marks a message as a string field.
+// FieldMetadata returns the metadata that marks a message as a string field.
 func FieldMetadata(field string) jsontext.Value {
 	return append(jsonx.AppendString([]byte(`{"`+agui.Field+`":`), field), '}')
 }

@@ -27,7 +27,8 @@ func FromAGUI(messages []agui.Message) ([]llm.Message, error) {
 		switch m.Role {
 		case agui.RoleUser:
 			var err error
-			if message.Parts, err = userParts(m.Content); err != nil {
+			message.Parts, err = userParts(m.Content)
+			if err != nil {
 				return nil, fmt.Errorf("messages[%d]: %w", i, err)
 			}
 		case agui.RoleAssistant:
@@ -98,7 +99,8 @@ func readMedia(part agui.Part) (*llm.Media, error) {
 		fallthrough
 	case source.Type == "data":
 		var err error
-		if media.Data, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n")); err != nil {
+		media.Data, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+		if err != nil {
 			return nil, fmt.Errorf("source.value is not base64: %w", err)
 		}
 	case source.Type == "url":

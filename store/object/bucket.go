@@ -44,15 +44,15 @@ type object struct {
 	modified time.Time
 }
 
-// A refusal is a service's answer that is an error.
-type refusal struct {
+// A statusError is an error that the service answered with.
+type statusError struct {
 	error
 	status int
 }
 
-// final reports whether another attempt would end with the same error.
-func final(err error) bool {
-	if r, ok := errors.AsType[refusal](err); ok {
+// isPermanent reports whether another attempt would end with the same error.
+func isPermanent(err error) bool {
+	if r, ok := errors.AsType[statusError](err); ok {
 		// S3 answers 409 while two conditional writes race. Kodo's own codes start at 600.
 		busy := r.status == http.StatusRequestTimeout || r.status == http.StatusConflict || r.status == http.StatusTooManyRequests
 		return !busy && r.status/100 != 5
@@ -60,7 +60,7 @@ func final(err error) bool {
 	return errors.Is(err, errMissing) || errors.Is(err, errExists)
 }
 
-// retry makes a request until it has a final answer, or has failed a few times.
+// retry repeats a request that fails, unless its error is permanent.
 func retry[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
 	pause := backoff.NewExponentialBackOff()
 	pause.InitialInterval, pause.Multiplier = 50*time.Millisecond, 3
@@ -68,7 +68,7 @@ func retry[T any](ctx context.Context, request func(context.Context) (T, error))
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		result, err := request(ctx)
-		if final(err) {
+		if isPermanent(err) {
 			err = backoff.Permanent(err)
 		}
 		return result, err
@@ -118,7 +118,7 @@ func (b bucket) read(ctx context.Context, name string) ([]byte, error) {
 	return b.readWith(ctx, name, io.ReadAll)
 }
 
-// readWith gets an object, and drops whatever of it read does not take.
+// readWith gets an object and passes its body to read, which may stop early.
 func (b bucket) readWith(ctx context.Context, name string, read func(io.Reader) ([]byte, error)) ([]byte, error) {
 	return retry(ctx, func(ctx context.Context) ([]byte, error) {
 		body, err := b.service.get(ctx, b.prefix+name)
@@ -137,8 +137,8 @@ func (b bucket) remove(ctx context.Context, name string) error {
 	return err
 }
 
-// pages lists the objects in a folder whose names sort after one, some at a
-// time. A folder is any prefix, and is cut from the keys.
+// pages lists the objects in a folder whose names sort after the given name. A
+// folder may be any prefix. The keys that it yields do not include the folder.
 func (b bucket) pages(ctx context.Context, folder, after string, size int) iter.Seq2[[]object, error] {
 	prefix, size := b.prefix+folder, min(size, maxListPage)
 	return func(yield func([]object, error) bool) {

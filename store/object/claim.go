@@ -15,40 +15,41 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// A bucket cannot write an entry and change the index at once. So a writer
-// first stakes a claim: objects that say nothing but their names,
+// A claim announces an append that changes the index. A bucket cannot write an
+// entry and the index atomically, so a writer first puts objects whose names hold
+// all of the claim:
 //
-//	claims/KEY.NAME   one, to find a thread's claims
-//	index/SCOPE.NAME  a row in each list that has the thread
+//	claims/KEY.NAME   one object, by which a thread's claims are found
+//	index/SCOPE.NAME  one row for each list that the thread is in
 //
-// and only then creates the entry, which holds the head. A claim has landed if
-// the entry at its position has its stamp, and a thread's head is that of its latest
-// claim that has landed. Lists check this against the log, so wherever a
-// writer crashes, the index is right and at worst untidy.
+// Then it creates the entry, which holds the head. A claim is committed if the
+// entry at its position has its write ID. A thread's head is that of its latest
+// committed claim. Lists check each row against the log, so a writer that crashes
+// can leave obsolete rows behind, but cannot make a list wrong.
 //
-// A delete stakes a claim that is in no list. It stays until the erasing is
-// done, so whoever finds it can finish the job.
+// The claim of a delete has no rows. It stays until the thread's entries are
+// erased, so any process that finds it can finish the delete.
 type claim struct {
-	key   string // of the thread
-	seq   int64
-	stamp string
-	place string // sorts the most recently updated first
-	state string // empty for an append that has nothing to claim
-	group index.Group
+	key     string // of the thread
+	seq     int64
+	writeID string
+	sortKey string // sorts the most recently updated first
+	state   string // empty for an append that has nothing to claim
+	group   index.Group
 }
 
 const (
-	stateRunning = "running"
-	stateResting = "resting"
-	stateDeleted = "deleted"
+	stateRunning    = "running"
+	stateNotRunning = "resting"
+	stateDeleted    = "deleted"
 )
 
-func newClaim(change backend.Change, stamp string) claim {
-	c := claim{key: change.Thread.String(), seq: change.Seq, stamp: stamp}
+func newClaim(change backend.Change, writeID string) claim {
+	c := claim{key: change.Thread.String(), seq: change.Seq, writeID: writeID}
 	if change.Data == nil {
 		c.state = stateDeleted
 	} else if h := change.Head; h != nil {
-		c.place, c.state, c.group = place(index.PositionOf(h.ID, h.Updated)), stateResting, index.GroupOf(h.User)
+		c.sortKey, c.state, c.group = sortKey(index.PositionOf(h.ID, h.Updated)), stateNotRunning, index.GroupOf(h.User)
 		if h.Status == thread.Running {
 			c.state = stateRunning
 		}
@@ -56,7 +57,7 @@ func newClaim(change backend.Change, stamp string) claim {
 	return c
 }
 
-func place(position index.Position) string {
+func sortKey(position index.Position) string {
 	inverted := position.Bytes()
 	for i := range inverted {
 		inverted[i] ^= 0xff
@@ -68,7 +69,7 @@ func (c claim) deletes() bool { return c.state == stateDeleted }
 
 // name is what a claim's objects end in.
 func (c claim) name() string {
-	return strings.Join([]string{c.place, c.key, countdown(c.seq), c.stamp, string(c.group), c.state}, ".")
+	return strings.Join([]string{c.sortKey, c.key, formatSeq(c.seq), c.writeID, string(c.group), c.state}, ".")
 }
 
 func parseClaim(name string) (claim, error) {
@@ -76,8 +77,8 @@ func parseClaim(name string) (claim, error) {
 	if len(fields) != 6 {
 		return claim{}, fmt.Errorf("an object under the store's prefix is not Freshet's: %.80q", name)
 	}
-	seq, err := parseCountdown(fields[2])
-	return claim{place: fields[0], key: fields[1], seq: seq, stamp: fields[3], group: index.Group(fields[4]), state: fields[5]}, err
+	seq, err := parseSeq(fields[2])
+	return claim{sortKey: fields[0], key: fields[1], seq: seq, writeID: fields[3], group: index.Group(fields[4]), state: fields[5]}, err
 }
 
 func claimsFolder(key string) string  { return "claims/" + key + "." }
@@ -94,21 +95,23 @@ func (c claim) rows() (names []string) {
 	return names
 }
 
-// stake makes a claim, and returns the thread's claims. They include all that
-// have landed before it, since its writer has read the log that far.
-func (db *database) stake(ctx context.Context, c claim) (claims []claim, err error) {
+// putClaim stores a claim, and returns the thread's claims. These include all that
+// were committed before it, since its writer has read the log that far.
+func (db *database) putClaim(ctx context.Context, c claim) (claims []claim, err error) {
 	var group errgroup.Group
 	for _, name := range append(c.rows(), claimsFolder(c.key)+c.name()) {
 		group.Go(func() error { return db.put(ctx, name, []byte("\n")) })
 	}
-	if claims, err = db.claims(ctx, c.key); !c.deletes() {
-		err = nil // they are wanted only for tidying
+	claims, err = db.claims(ctx, c.key)
+	if !c.deletes() {
+		err = nil // an append needs the claims only to clean up
 	}
 	return claims, cmp.Or(group.Wait(), err)
 }
 
-// withdraw removes a claim, its rows first so that none is left unfindable.
-func (db *database) withdraw(ctx context.Context, c claim) error {
+// removeClaim removes a claim. The rows go first, because the object in the claims
+// folder is how they are found after a crash.
+func (db *database) removeClaim(ctx context.Context, c claim) error {
 	db.running.Remove(c.name())
 	if err := each(c.rows(), func(_ int, name string) error { return db.remove(ctx, name) }); err != nil {
 		return err
@@ -134,25 +137,26 @@ func (db *database) claims(ctx context.Context, key string) (claims []claim, err
 	return claims, nil
 }
 
-// landed reports whether the entry of a claim is in the log.
-func (db *database) landed(ctx context.Context, c claim) (bool, error) {
-	stamp, _, err := db.header(ctx, c.key, c.seq)
+// committed reports whether the entry of a claim is in the log.
+func (db *database) committed(ctx context.Context, c claim) (bool, error) {
+	writeID, _, err := db.header(ctx, c.key, c.seq)
 	if errors.Is(err, errMissing) {
 		return false, nil
 	}
-	return stamp == c.stamp, err
+	return writeID == c.writeID, err
 }
 
-// settle clears away what a claim that has landed makes obsolete.
-func (db *database) settle(ctx context.Context, winner claim, claims []claim) error {
+// cleanUp removes the claims that a committed one makes obsolete, and finishes the
+// deletes among them.
+func (db *database) cleanUp(ctx context.Context, latest claim, claims []claim) error {
 	var obsolete []claim
 	for _, c := range claims {
-		if c.seq <= winner.seq && c.stamp != winner.stamp {
+		if c.seq <= latest.seq && c.writeID != latest.writeID {
 			obsolete = append(obsolete, c)
 		}
 	}
-	if winner.deletes() {
-		obsolete = append(obsolete, winner) // last, as it is what tells others of work left
+	if latest.deletes() {
+		obsolete = append(obsolete, latest) // last, because it tells other processes that work is left
 	}
 	for _, c := range obsolete {
 		if err := db.finishDelete(ctx, c); err != nil {
@@ -160,19 +164,19 @@ func (db *database) settle(ctx context.Context, winner claim, claims []claim) er
 		}
 	}
 	for _, c := range obsolete {
-		if err := db.withdraw(ctx, c); err != nil {
+		if err := db.removeClaim(ctx, c); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// finishDelete erases a thread if a claim is that of its tombstone.
+// finishDelete erases a thread's old entries if c is a committed delete.
 func (db *database) finishDelete(ctx context.Context, c claim) error {
 	if !c.deletes() {
 		return nil
 	}
-	if landed, err := db.landed(ctx, c); !landed {
+	if committed, err := db.committed(ctx, c); !committed {
 		return err
 	}
 	return db.erase(ctx, c.key, c.seq)

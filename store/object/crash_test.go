@@ -65,7 +65,8 @@ func TestTheIndexSurvivesACrashAtAnyRequest(t *testing.T) {
 				want = append(want, *h)
 			}
 			got, _, err := store.List(t.Context(), query)
-			if must(t, err); !slices.Equal(got, want) {
+			must(t, err)
+			if !slices.Equal(got, want) {
 				t.Fatalf("after %d requests the log ends at %d, but List(%+v) = %v", survive, end, query, got)
 			}
 		}
@@ -133,7 +134,8 @@ func TestRequestsDoNotGrowWithTheStore(t *testing.T) {
 	want := func(what string, n int64, call func() error) {
 		t.Helper()
 		requests.Store(0)
-		if must(t, call()); requests.Load() != n {
+		must(t, call())
+		if requests.Load() != n {
 			t.Errorf("%s took %d requests, want %d", what, requests.Load(), n)
 		}
 	}

@@ -90,7 +90,7 @@ func (k kodo) findHosts(ctx context.Context) error {
 	return nil
 }
 
-// send returns the body of an answer that is a success.
+// send makes a request, and returns the answer's body if its status is 200.
 func (k kodo) send(ctx context.Context, method, address string, header http.Header, body io.Reader) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, body)
 	if err != nil {
@@ -111,11 +111,11 @@ func (k kodo) send(ctx context.Context, method, address string, header http.Head
 		Error string `json:"error"`
 	}
 	_ = json.UnmarshalRead(io.LimitReader(response.Body, 4096), &problem, jsonx.Lenient) // the status alone will do
-	return nil, refusal{fmt.Errorf("%s answered %d %q", request.URL.Host, response.StatusCode, problem.Error), response.StatusCode}
+	return nil, statusError{fmt.Errorf("%s answered %d %q", request.URL.Host, response.StatusCode, problem.Error), response.StatusCode}
 }
 
 func statusOf(err error) int {
-	r, _ := errors.AsType[refusal](err)
+	r, _ := errors.AsType[statusError](err)
 	return r.status
 }
 
@@ -173,8 +173,8 @@ func (k kodo) get(ctx context.Context, key string) (io.ReadCloser, error) {
 	return body, err
 }
 
-// list reads past the names up to after, because Kodo can go on only from a
-// marker of its own.
+// list starts at the first name and skips those up to after, because Kodo can
+// continue a list only from a marker that it gave out.
 func (k kodo) list(ctx context.Context, prefix, after string, limit int) (objects []object, err error) {
 	query := url.Values{"bucket": {k.bucket}, "prefix": {prefix}, "limit": {strconv.Itoa(limit)}}
 	for {

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// The running threads are polled, so a row of theirs that was found current
-	// is believed for a while. It goes when its run ends, unless that is cut off.
+	// The list of running threads is polled, so a row that was checked against the
+	// log is trusted for this long. A run that ends normally removes its row.
 	confirmedFor = 30 * time.Second
 	maxConfirmed = 10_000
 
@@ -27,10 +27,10 @@ type confirmed struct {
 
 func (db *database) Heads(ctx context.Context, page backend.Page) (heads []thread.Head, err error) {
 	folder := indexFolder(index.GroupOf(page.User).Scope(page.Running))
-	listed := map[string]bool{} // a thread that changes meanwhile can have two current rows in turn
-	// A digit sorts after the "." that follows a place. A "/" would too, but some
-	// services take it for a folder.
-	for rows, err := range db.pages(ctx, folder, place(page.Below)+"0", page.Limit) {
+	listed := map[string]bool{} // a thread that changes meanwhile can be found twice
+	// The "0" skips the row at page.Below, since it sorts after the "." that follows
+	// a sort key. A "/" would do that too, but some services take it for a folder.
+	for rows, err := range db.pages(ctx, folder, sortKey(page.Below)+"0", page.Limit) {
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +47,8 @@ func (db *database) Heads(ctx context.Context, page backend.Page) (heads []threa
 				continue
 			}
 			listed[head.ID] = true
-			if heads = append(heads, *head); len(heads) == page.Limit {
+			heads = append(heads, *head)
+			if len(heads) == page.Limit {
 				return heads, nil
 			}
 		}
@@ -67,14 +68,14 @@ func (db *database) headOf(ctx context.Context, row object, polled bool) (*threa
 	return head, err
 }
 
-// confirm checks a row against the log, and tidies up if it can never be
-// current again. A failure to tidy costs only another try at the next list.
+// confirm checks a row against the log, and removes it if it can never be current
+// again. If the removal fails, the next list tries again.
 func (db *database) confirm(ctx context.Context, row object) (*thread.Head, error) {
 	c, err := parseClaim(row.key)
 	if err != nil {
 		return nil, err
 	}
-	stamp, encoded, err := db.header(ctx, c.key, c.seq)
+	writeID, encoded, err := db.header(ctx, c.key, c.seq)
 	missing := errors.Is(err, errMissing)
 	if err != nil && !missing {
 		return nil, err
@@ -82,19 +83,19 @@ func (db *database) confirm(ctx context.Context, row object) (*thread.Head, erro
 	if missing && time.Since(row.modified) < abandonedAfter {
 		return nil, nil
 	}
-	if settled, err := db.settleAfter(ctx, c); settled || err != nil {
+	if superseded, err := db.superseded(ctx, c); superseded || err != nil {
 		return nil, err
 	}
-	if stamp != c.stamp {
-		_ = db.withdraw(ctx, c)
+	if writeID != c.writeID {
+		_ = db.removeClaim(ctx, c)
 		return nil, nil
 	}
 	head, err := backend.DecodeHead(encoded)
 	return &head, err
 }
 
-// settleAfter reports whether a claim later than c has landed, and settles it.
-func (db *database) settleAfter(ctx context.Context, c claim) (bool, error) {
+// superseded reports whether a claim later than c is committed. If so, it cleans up.
+func (db *database) superseded(ctx context.Context, c claim) (bool, error) {
 	claims, err := db.claims(ctx, c.key)
 	if err != nil {
 		return false, err
@@ -103,10 +104,12 @@ func (db *database) settleAfter(ctx context.Context, c claim) (bool, error) {
 		if later.seq <= c.seq {
 			continue
 		}
-		if landed, err := db.landed(ctx, later); err != nil {
+		committed, err := db.committed(ctx, later)
+		if err != nil {
 			return false, err
-		} else if landed {
-			_ = db.settle(ctx, later, claims)
+		}
+		if committed {
+			_ = db.cleanUp(ctx, later, claims)
 			return true, nil
 		}
 	}

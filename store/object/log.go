@@ -21,16 +21,15 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// An entry is the object log/KEY/SEQ, which only one writer can create. Its
-// first line is the writer's random stamp, a space, and the head if there is
-// one. The data follows. SEQ counts down, so a log's end is the first object
-// that a list returns.
+// An entry is the object log/KEY/SEQ, which only one writer can create. Its first
+// line is a random write ID, a space, and the head if there is one. The data
+// follows. SEQ counts down, so a list returns the newest entry first.
 //
-// A delete overwrites old entries with a single byte. Were they removed, a
-// stale writer could create them again.
+// A delete overwrites old entries with erased. If it removed them, a stale writer
+// could create them again.
 var erased = []byte("\n")
 
-// writeTimeout bounds how long a claim can come before its entry.
+// writeTimeout bounds the time between a claim and its entry.
 const writeTimeout = 10 * time.Minute
 
 type database struct {
@@ -38,42 +37,35 @@ type database struct {
 	running *lru.Cache[string, confirmed] // by the name of the claim
 	release func()
 
-	tidying sync.WaitGroup
-	closing sync.Mutex      // keeps tidying from starting once Close waits for it
-	open    context.Context // ends with Close
-	stop    context.CancelFunc
-}
-
-func newDatabase(b bucket) (*database, error) {
-	running, err := lru.New[string, confirmed](maxConfirmed)
-	db := &database{bucket: b, running: running}
-	db.open, db.stop = context.WithCancel(context.Background())
-	return db, err
+	cleanups sync.WaitGroup
+	closing  sync.Mutex      // keeps cleanups from starting once Close waits for it
+	open     context.Context // ends with Close
+	stop     context.CancelFunc
 }
 
 func (db *database) Close() error {
 	db.closing.Lock()
 	db.stop()
 	db.closing.Unlock()
-	db.tidying.Wait()
+	db.cleanups.Wait()
 	db.release()
 	return nil
 }
 
-func (db *database) settleLater(winner claim, claims []claim) {
+func (db *database) cleanUpLater(latest claim, claims []claim) {
 	db.closing.Lock()
 	defer db.closing.Unlock()
 	if db.open.Err() == nil {
-		db.tidying.Go(func() { _ = db.settle(db.open, winner, claims) })
+		db.cleanups.Go(func() { _ = db.cleanUp(db.open, latest, claims) })
 	}
 }
 
 func logFolder(key string) string { return "log/" + key + "/" }
 
-// countdown names a position so that later ones sort first.
-func countdown(seq int64) string { return fmt.Sprintf("%016x", math.MaxInt64-seq) }
+// formatSeq returns the name of a position, such that later positions sort first.
+func formatSeq(seq int64) string { return fmt.Sprintf("%016x", math.MaxInt64-seq) }
 
-func parseCountdown(name string) (seq int64, err error) {
+func parseSeq(name string) (seq int64, err error) {
 	n, err := strconv.ParseInt(name, 16, 64)
 	if err != nil {
 		return 0, fmt.Errorf("an object under the store's prefix is not Freshet's: %w", err)
@@ -89,38 +81,42 @@ func (db *database) Write(ctx context.Context, change backend.Change) (err error
 	defer cancel()
 	var head []byte
 	if change.Head != nil {
-		if head, err = backend.EncodeHead(change.Head); err != nil {
+		head, err = backend.EncodeHead(change.Head)
+		if err != nil {
 			return err
 		}
 	}
 	c := newClaim(change, rand.Text())
-	claims := c.state != ""
+	hasClaim := c.state != ""
 	var others []claim
-	if claims {
-		if others, err = db.stake(ctx, c); err != nil {
+	if hasClaim {
+		others, err = db.putClaim(ctx, c)
+		if err != nil {
 			return err
 		}
 	}
-	err = db.create(ctx, logFolder(c.key)+countdown(c.seq), slices.Concat([]byte(c.stamp+" "), head, []byte("\n"), change.Data))
+	err = db.create(ctx, logFolder(c.key)+formatSeq(c.seq), slices.Concat([]byte(c.writeID+" "), head, []byte("\n"), change.Data))
 
-	// The outcome is decided. What cannot be tidied now is left to a list or to
-	// the thread's next head, but a delete is not done until it has erased.
+	// A cleanup that fails here is repeated by a list or by the thread's next claim.
+	// Only a delete reports the failure, since it is not done until it has erased.
 	switch {
 	case errors.Is(err, errExists):
-		if claims {
-			_ = db.withdraw(ctx, c)
+		if hasClaim {
+			_ = db.removeClaim(ctx, c)
 		}
 		return thread.ErrConflict
-	case err == nil && c.deletes():
-		return db.settle(ctx, c, others)
-	case err == nil && c.state == stateRunning:
-		// A run's first token need not wait for this. Its end does, since a row
-		// that says "running" is believed for a while.
-		db.settleLater(c, others)
-	case err == nil && claims:
-		_ = db.settle(ctx, c, others)
+	case err != nil:
+		return err
+	case c.deletes():
+		return db.cleanUp(ctx, c, others)
+	case c.state == stateRunning:
+		// The start of a run does not wait for the cleanup. Its end does, because
+		// lists trust a row that says "running"; see confirmedFor.
+		db.cleanUpLater(c, others)
+	case hasClaim:
+		_ = db.cleanUp(ctx, c, others)
 	}
-	return err
+	return nil
 }
 
 func (db *database) Entries(ctx context.Context, key index.Key, before int64, limit int) ([]thread.Entry, error) {
@@ -133,7 +129,7 @@ func (db *database) Entries(ctx context.Context, key index.Key, before int64, li
 	for newest := min(end, before-1); newest > 0 && len(entries) < limit; newest -= 4 * parallelism {
 		bodies := make([][]byte, min(newest, int64(limit-len(entries)), 4*parallelism))
 		err := each(bodies, func(i int, _ []byte) (err error) {
-			bodies[i], err = db.read(ctx, folder+countdown(newest-int64(i)))
+			bodies[i], err = db.read(ctx, folder+formatSeq(newest-int64(i)))
 			return err
 		})
 		if err != nil {
@@ -160,16 +156,16 @@ func (db *database) lastSeq(ctx context.Context, folder string) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		return parseCountdown(page[0].key)
+		return parseSeq(page[0].key)
 	}
 	return 0, nil
 }
 
-// header returns the stamp and the head of an entry, without fetching all its data.
-func (db *database) header(ctx context.Context, key string, seq int64) (stamp string, head []byte, err error) {
-	line, err := db.readWith(ctx, logFolder(key)+countdown(seq), func(body io.Reader) ([]byte, error) {
+// header returns the write ID and the head of an entry, without fetching all its data.
+func (db *database) header(ctx context.Context, key string, seq int64) (writeID string, head []byte, err error) {
+	line, err := db.readWith(ctx, logFolder(key)+formatSeq(seq), func(body io.Reader) ([]byte, error) {
 		line, err := bufio.NewReader(body).ReadBytes('\n')
-		_, _ = io.CopyN(io.Discard, body, 64<<10) // if that is the rest, the connection can be used again
+		_, _ = io.CopyN(io.Discard, body, 64<<10) // a body that is read to its end frees the connection for reuse
 		return line, err
 	})
 	first, head, _ := bytes.Cut(line, []byte(" "))
@@ -178,7 +174,7 @@ func (db *database) header(ctx context.Context, key string, seq int64) (stamp st
 
 // erase blanks the entries before a tombstone.
 func (db *database) erase(ctx context.Context, key string, tombstone int64) error {
-	for page, err := range db.pages(ctx, logFolder(key), countdown(tombstone), maxListPage) {
+	for page, err := range db.pages(ctx, logFolder(key), formatSeq(tombstone), maxListPage) {
 		if err == nil {
 			err = each(page, func(_ int, entry object) error {
 				if entry.size <= int64(len(erased)) {

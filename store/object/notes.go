@@ -9,9 +9,9 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// A note is the object notes/-KEY, with "." for "/", which sorts the same:
-// services that are file systems underneath have no room for both "a" and
-// "a/b", nor for the name ".".
+// A note is the object notes/-KEY. Some services keep objects in a file system,
+// which cannot hold both "a" and "a/b", nor the name ".". So the name starts with
+// "-", and each "/" of the key becomes a ".", which sorts the same.
 const notesFolder = "notes/-"
 
 func flatten(key string) string { return strings.ReplaceAll(key, "/", ".") }
@@ -36,7 +36,8 @@ func (db *database) Notes(ctx context.Context, prefix, after string, limit int) 
 		}
 		values := make([][]byte, len(page))
 		err := each(page, func(i int, o object) (err error) {
-			if values[i], err = db.read(ctx, folder+o.key); errors.Is(err, errMissing) {
+			values[i], err = db.read(ctx, folder+o.key)
+			if errors.Is(err, errMissing) {
 				return nil // deleted meanwhile
 			}
 			return err
@@ -49,7 +50,8 @@ func (db *database) Notes(ctx context.Context, prefix, after string, limit int) 
 			if values[i] == nil || key == after {
 				continue
 			}
-			if notes = append(notes, thread.Note{Key: key, Value: values[i]}); len(notes) == limit {
+			notes = append(notes, thread.Note{Key: key, Value: values[i]})
+			if len(notes) == limit {
 				return notes, nil
 			}
 		}

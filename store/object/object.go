@@ -22,6 +22,8 @@ import (
 	"strconv"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/freshet-run/freshet/store/internal/backend"
 	"github.com/freshet-run/freshet/thread"
 )
@@ -52,9 +54,7 @@ func Check(url string) error {
 // region or are given as the parameters up, rs, rsf and download. Parameter uc
 // says whom to ask.
 func Open(ctx context.Context, url string, opts *Options) (thread.Store, error) {
-	if opts == nil {
-		opts = &Options{}
-	}
+	opts = cmp.Or(opts, &Options{})
 	at, err := parse(url)
 	if err != nil {
 		return nil, err
@@ -75,27 +75,31 @@ func open(ctx context.Context, at *location, transport http.RoundTripper) (*data
 		return nil, err
 	}
 	b := bucket{service, at.prefix}
-	if err := claimFormat(ctx, b); err != nil {
+	if err := checkFormat(ctx, b); err != nil {
 		return nil, err
 	}
-	return newDatabase(b)
+	running, err := lru.New[string, confirmed](maxConfirmed)
+	db := &database{bucket: b, running: running}
+	db.open, db.stop = context.WithCancel(context.Background())
+	return db, err
 }
 
-// claimFormat marks an empty prefix as a store or checks the mark, and proves
-// that the mark cannot be created twice.
-func claimFormat(ctx context.Context, b bucket) error {
+// checkFormat creates the object that holds the format version, or checks the one
+// that is there. Then it checks that the service refuses to create it again.
+func checkFormat(ctx context.Context, b bucket) error {
 	const name = "format"
 	stored, err := b.read(ctx, name)
 	version, _, _ := strings.Cut(string(stored), "\n")
-	// Kodo lets a second put pass if it has the same bytes.
+	// Each body is unique, because Kodo accepts a second put of the same bytes.
 	mark := func() []byte { return []byte(version + "\n" + rand.Text()) }
 	if errors.Is(err, errMissing) {
 		version = strconv.Itoa(formatVersion)
-		if err = b.create(ctx, name, mark()); errors.Is(err, errExists) {
+		err = b.create(ctx, name, mark())
+		if errors.Is(err, errExists) {
 			err = nil
 		}
 	}
-	if err = cmp.Or(err, backend.CheckFormat(version, formatVersion)); err != nil {
+	if err := cmp.Or(err, backend.CheckFormat(version, formatVersion)); err != nil {
 		return err
 	}
 	switch err := b.create(ctx, name, mark()); {
@@ -112,7 +116,7 @@ type kind struct {
 	name          string
 	defaultPrefix string
 	needsKeys     bool
-	hosts         []string // the parameters that name one
+	hosts         []string // the URL's parameters that name a host
 	connect       func(context.Context, *location, http.RoundTripper) (service, error)
 }
 
@@ -163,7 +167,8 @@ func (at *location) setParameters(query url.Values) error {
 		if !slices.Contains(at.kind.hosts, name) {
 			return fmt.Errorf("unknown parameter %.20q: the URL takes region, %s", name, strings.Join(at.kind.hosts, ", "))
 		}
-		if at.hosts[name] = parseHost(query.Get(name)); at.hosts[name] == nil {
+		at.hosts[name] = parseHost(query.Get(name))
+		if at.hosts[name] == nil {
 			return fmt.Errorf("%s must be a host, or a URL such as http://127.0.0.1:9000 with no path", name)
 		}
 	}

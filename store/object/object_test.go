@@ -153,7 +153,8 @@ func TestTheOfficialSDKAgreesWithTheStandIn(t *testing.T) {
 	marker := ""
 	for _, want := range []string{"a", "b"} {
 		items, _, next, more, err := manager.ListFiles("bkt", "", "", marker, 1)
-		if must(t, err); len(items) != 1 || items[0].Key != want || more != (want == "a") {
+		must(t, err)
+		if len(items) != 1 || items[0].Key != want || more != (want == "a") {
 			t.Fatalf("listed %v, more = %v; want %s", items, more, want)
 		}
 		marker = next

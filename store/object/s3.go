@@ -16,8 +16,8 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// roleTimeout is how long to ask for a role's credentials. Away from AWS,
-// nobody answers.
+// roleTimeout is how long to wait for a role's credentials. Outside AWS, the
+// request gets no answer.
 const roleTimeout = 3 * time.Second
 
 type s3 struct {
@@ -38,16 +38,17 @@ func connectS3(_ context.Context, at *location, transport http.RoundTripper) (se
 
 	endpoint := at.hosts["endpoint"]
 	if endpoint == nil {
-		if endpoint = parseHost(cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "s3.amazonaws.com")); endpoint == nil {
+		endpoint = parseHost(cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "s3.amazonaws.com"))
+		if endpoint == nil {
 			return nil, errors.New("AWS_ENDPOINT_URL must be a URL such as http://127.0.0.1:9000, with no path")
 		}
 	}
 	client, err := minio.NewCore(endpoint.Host, &minio.Options{
 		Creds:      keys,
 		Secure:     endpoint.Scheme == "https",
-		Region:     cmp.Or(at.region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")), // if none, it asks
+		Region:     cmp.Or(at.region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")), // if empty, the client asks the service
 		Transport:  transport,
-		MaxRetries: 1, // attempts; the bucket retries, since it must know when it has
+		MaxRetries: 1, // one attempt, because bucket.create must know whether a put was repeated
 	})
 	return s3{client, at.bucket}, err
 }
@@ -61,7 +62,7 @@ func environmentKeys(transport http.RoundTripper) *credentials.Credentials {
 	return credentials.NewChainCredentials(sources)
 }
 
-// translate sorts the client's errors into those of a service.
+// translate turns the client's errors into those that a [service] returns.
 func translate(err error) error {
 	answer, ok := errors.AsType[minio.ErrorResponse](err)
 	switch {
@@ -72,7 +73,7 @@ func translate(err error) error {
 	case answer.StatusCode == http.StatusPreconditionFailed:
 		return errExists
 	}
-	return refusal{fmt.Errorf("%s: %w", answer.Code, err), answer.StatusCode}
+	return statusError{fmt.Errorf("%s: %w", answer.Code, err), answer.StatusCode}
 }
 
 func (s s3) put(ctx context.Context, key string, body []byte, createOnly bool) error {
@@ -95,7 +96,8 @@ func (s s3) list(ctx context.Context, prefix, after string, limit int) (objects 
 		if o.Err != nil {
 			return nil, translate(o.Err)
 		}
-		if objects = append(objects, object{o.Key, o.Size, o.LastModified}); len(objects) == limit {
+		objects = append(objects, object{o.Key, o.Size, o.LastModified})
+		if len(objects) == limit {
 			break
 		}
 	}

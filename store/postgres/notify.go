@@ -13,12 +13,13 @@ import (
 	"github.com/freshet-run/freshet/store/internal/backend"
 )
 
-// pieceBytes, as base64 and with a number in front, stays below the 8,000 bytes
-// that a notification holds.
+// pieceBytes is the size of the pieces of a packet. In base64 and with its number,
+// a piece stays below PostgreSQL's limit of 8,000 bytes for a notification.
 const pieceBytes = 5970
 
-// Send cuts a packet into notifications, which count down to 0. Those of one
-// transaction arrive together and in order, unless two are the same.
+// Send cuts a packet into pieces, and sends each with the number of pieces left.
+// PostgreSQL delivers the notifications of one transaction together and in order.
+// It drops those that repeat an earlier one, which the numbers prevent.
 func (db *database) Send(ctx context.Context, packet []byte) error {
 	var payloads []string
 	left := (len(packet) - 1) / pieceBytes
@@ -30,13 +31,13 @@ func (db *database) Send(ctx context.Context, packet []byte) error {
 	return err
 }
 
-func (db *database) Listen(ctx context.Context, hear func([]byte)) error {
+func (db *database) Listen(ctx context.Context, receive func([]byte)) error {
 	conn, err := pgx.ConnectConfig(ctx, db.config)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
-	err = patiently(ctx, func(ctx context.Context) error {
+	err = withTimeout(ctx, func(ctx context.Context) error {
 		var channel string
 		if err := conn.QueryRow(ctx, "SELECT name FROM freshet_channel").Scan(&channel); err != nil {
 			return err
@@ -47,27 +48,28 @@ func (db *database) Listen(ctx context.Context, hear func([]byte)) error {
 
 	var packet []byte
 	for err == nil {
-		err = patiently(ctx, func(ctx context.Context) error {
+		err = withTimeout(ctx, func(ctx context.Context) error {
 			notification, err := conn.WaitForNotification(ctx)
 			if err != nil {
 				return err
 			}
 			left, piece, _ := strings.Cut(notification.Payload, " ")
-			if packet, err = base64.StdEncoding.AppendDecode(packet, []byte(piece)); err == nil && left == "0" {
-				hear(packet)
+			packet, err = base64.StdEncoding.AppendDecode(packet, []byte(piece))
+			if err == nil && left == "0" {
+				receive(packet)
 				packet = nil
 			}
 			return err
 		})
 		if pgconn.Timeout(err) {
-			err = patiently(ctx, conn.Ping)
+			err = withTimeout(ctx, conn.Ping)
 		}
 	}
 	return err
 }
 
-func patiently(ctx context.Context, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, backend.ListenPatience)
+func withTimeout(ctx context.Context, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, backend.ListenTimeout)
 	defer cancel()
 	return do(ctx)
 }

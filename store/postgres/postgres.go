@@ -20,7 +20,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/freshet-run/freshet/store/internal/backend"
 	"github.com/freshet-run/freshet/store/internal/batch"
@@ -35,9 +34,9 @@ const (
 	defaultMaxReaders = 8
 	connectTimeout    = 10 * time.Second
 
-	// A connection that has been idle for longer is checked before it is used.
-	// That is shorter than a server's restart, and too long to matter under load.
-	trustedIdle = 50 * time.Millisecond
+	// A connection that has been idle for longer than this is pinged before it is
+	// used. A server takes longer to restart, and a busy connection is never pinged.
+	pingAfterIdle = 50 * time.Millisecond
 
 	migrationLock = 0x46727368 // spells "Frsh"
 )
@@ -67,9 +66,7 @@ func parse(raw string) (*url.URL, error) {
 // creates or migrates its tables. What the URL leaves out comes from the PG*
 // environment variables, as for psql.
 func Open(ctx context.Context, url string, opts *Options) (thread.Store, error) {
-	if opts == nil {
-		opts = &Options{}
-	}
+	opts = cmp.Or(opts, &Options{})
 	u, err := parse(url)
 	if err != nil {
 		return nil, err
@@ -77,7 +74,7 @@ func Open(ctx context.Context, url string, opts *Options) (thread.Store, error) 
 	label := backend.LabelOf("PostgreSQL", u)
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
-		// The error itself quotes the URL.
+		// Only the cause is returned, because the error itself quotes the URL.
 		return nil, label.Wrap(cmp.Or(errors.Unwrap(err), errors.New("a parameter of the URL is invalid")))
 	}
 	label.Secrets = append(label.Secrets, config.Password)
@@ -100,7 +97,7 @@ type database struct {
 
 func newPool(config *pgx.ConnConfig, size int) *sql.DB {
 	pool := stdlib.OpenDB(*config, stdlib.OptionShouldPing(func(_ context.Context, conn stdlib.ShouldPingParams) bool {
-		return conn.IdleDuration > trustedIdle
+		return conn.IdleDuration > pingAfterIdle
 	}))
 	pool.SetMaxOpenConns(size)
 	pool.SetMaxIdleConns(size)
@@ -110,13 +107,6 @@ func newPool(config *pgx.ConnConfig, size int) *sql.DB {
 // migrate lets one replica at a time look at the tables. Goose's own lock would
 // not cover its version table, and is polled only once a second.
 func (db *database) migrate(ctx context.Context) error {
-	// Connecting is most of what opening takes, so the two pools do it together.
-	var connecting errgroup.Group
-	connecting.Go(func() error { return db.readers.PingContext(ctx) })
-	connecting.Go(func() error { return db.writer.PingContext(ctx) })
-	if err := connecting.Wait(); err != nil {
-		return err
-	}
 	lock, err := db.writer.BeginTx(ctx, nil)
 	if err != nil {
 		return err

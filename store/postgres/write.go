@@ -15,8 +15,8 @@ import (
 // later write.
 const commitTimeout = 30 * time.Second
 
-// commit hands a batch to the function freshet_write. It never tries again: a
-// commit whose answer was lost may have landed.
+// commit hands a batch to the function freshet_write. It never retries, because
+// a commit whose answer was lost may have succeeded.
 func (db *database) commit(writes []*batch.Write) error {
 	// Replicas that lock rows in the same order cannot deadlock.
 	slices.SortStableFunc(writes, func(a, b *batch.Write) int {

@@ -51,7 +51,8 @@ func (db *database) Write(ctx context.Context, change backend.Change) (err error
 	var head, position []byte
 	var scopes []string
 	if h := change.Head; h != nil {
-		if head, err = backend.EncodeHead(h); err != nil {
+		head, err = backend.EncodeHead(h)
+		if err != nil {
 			return err
 		}
 		position, scopes = index.PositionOf(h.ID, h.Updated).Bytes(), index.GroupOf(h.User).Scopes(h.Status == thread.Running)

@@ -61,11 +61,12 @@ func parse(raw string) (*settings, error) {
 	s := &settings{prefix: query.Get("prefix"), label: backend.LabelOf("Redis", u)}
 	query.Del("prefix")
 	u.RawQuery = query.Encode()
-	if s.client, err = redis.ParseURL(u.String()); err != nil {
+	s.client, err = redis.ParseURL(u.String())
+	if err != nil {
 		return nil, s.label.Wrap(err)
 	}
-	// A write whose answer was lost may have landed, so only the caller may try
-	// it again. A note sent twice could also undo a later change.
+	// A write whose answer was lost may have succeeded, so only the caller may
+	// retry it. A note that was sent twice could also undo a later change.
 	s.client.MaxRetries = -1
 	s.client.DialerRetries = 1
 	s.client.ContextTimeoutEnabled = true
@@ -80,9 +81,7 @@ func parse(raw string) (*settings, error) {
 // TLS, rediss://host. Besides prefix, the URL takes the parameters of
 // [redis.ParseURL].
 func Open(ctx context.Context, url string, opts *Options) (thread.Store, error) {
-	if opts == nil {
-		opts = &Options{}
-	}
+	opts = cmp.Or(opts, &Options{})
 	s, err := parse(url)
 	if err != nil {
 		return nil, err

@@ -67,8 +67,8 @@ func openFile(ctx context.Context, path string, busyTimeout time.Duration) (*sql
 	return pool, nil
 }
 
-// creating keeps other goroutines from locking a new file before it is closed
-// here: to close any descriptor of a file drops all the process's locks on it.
+// creating keeps other goroutines from using a new file until create has closed
+// it. Closing any descriptor of a file drops all of the process's locks on it.
 var creating sync.Mutex
 
 // create makes an empty, private file unless there is one. SQLite gives its
@@ -89,16 +89,16 @@ func create(path string) error {
 	return file.Close()
 }
 
-// setUp claims and migrates a file. Processes that do so at once can fail each
-// other: SQLite does not wait for the lock that a change of journal needs, and
-// goose has no lock for it. But each step is a transaction, so whoever loses
-// tries again and finds it done.
-func setUp(ctx context.Context, pool *sql.DB, patience time.Duration) error {
+// setUp marks and migrates a file. It can fail when another process does the same,
+// because SQLite does not wait for the lock that a change of journal mode needs,
+// and goose has no lock for SQLite. Each step is a transaction, so the process
+// that failed retries and finds the step done.
+func setUp(ctx context.Context, pool *sql.DB, timeout time.Duration) error {
 	pause := backoff.NewExponentialBackOff()
 	pause.InitialInterval = 2 * time.Millisecond
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		before := schemaVersion(ctx, pool)
-		err := claim(ctx, pool)
+		err := markFile(ctx, pool)
 		if err == nil {
 			err = sqlstore.Migrate(ctx, pool, goose.DialectSQLite3, migrations)
 		}
@@ -106,18 +106,18 @@ func setUp(ctx context.Context, pool *sql.DB, patience time.Duration) error {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
-	}, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(patience))
+	}, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(timeout))
 	return err
 }
 
 // schemaVersion returns a number that every change of the tables raises.
 func schemaVersion(ctx context.Context, pool *sql.DB) (version int64) {
-	_ = pool.QueryRowContext(ctx, "PRAGMA schema_version").Scan(&version) // what follows meets the same error
+	_ = pool.QueryRowContext(ctx, "PRAGMA schema_version").Scan(&version) // the next query reports the same error
 	return version
 }
 
-// claim marks an empty file as Freshet's, and leaves another program's alone.
-func claim(ctx context.Context, pool *sql.DB) error {
+// markFile marks an empty file as Freshet's. It refuses another program's file.
+func markFile(ctx context.Context, pool *sql.DB) error {
 	var id, tables int
 	err := pool.QueryRowContext(ctx, "SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id").Scan(&id, &tables)
 	switch {
@@ -126,21 +126,10 @@ func claim(ctx context.Context, pool *sql.DB) error {
 	case id != applicationID && (id != 0 || tables > 0):
 		return errForeign
 	}
-	// Each time, because a backup comes back without it.
+	// The mode is set at every opening, because a restored backup has lost it.
 	if _, err := pool.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil || id == applicationID {
 		return err
 	}
-	tx, err := pool.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // fails only after the commit
-	if _, err := tx.ExecContext(ctx, fmt.Sprint("PRAGMA application_id = ", applicationID)); err != nil {
-		return err
-	}
-	// Left to itself, goose sleeps for a second when it loses the race to do this.
-	if err := sqlstore.CreateVersionTable(ctx, tx, goose.DialectSQLite3); err != nil {
-		return err
-	}
-	return tx.Commit()
+	_, err = pool.ExecContext(ctx, fmt.Sprint("PRAGMA application_id = ", applicationID))
+	return err
 }

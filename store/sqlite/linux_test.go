@@ -39,7 +39,8 @@ func TestWritesResumeOnceThereIsRoom(t *testing.T) {
 
 	must(t, start(t, store, "big", make([]byte, 2<<20)))
 	heads, _, err := store.List(t.Context(), thread.Query{Limit: 10})
-	if must(t, err); len(heads) != 2 {
+	must(t, err)
+	if len(heads) != 2 {
 		t.Errorf("listed %v, want both threads", heads)
 	}
 }

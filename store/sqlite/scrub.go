@@ -16,60 +16,65 @@ import (
 //     behind in the unallocated middle of the page that the row came from.
 //
 // VACUUM would remove both, but locks the file while it rewrites all of it.
-// So after a delete the writer makes one lap of the file, a stretch after each
-// commit, zeroing what it finds in those gaps, and empties the log.
+// So after a delete the writer makes one pass over the file, some pages after each
+// commit. It zeroes what it finds in those gaps, and then empties the log.
 
 const (
-	scrubStretch = 1024 // pages: 16 MB, a few milliseconds
+	pagesPerScrub = 1024 // pages: 16 MB, a few milliseconds
 
-	// scrubPatience is how long a delete holds up other writes for readers to
+	// scrubTimeout is how long a delete holds up other writes for readers to
 	// leave the write-ahead log.
-	scrubPatience = time.Second
+	scrubTimeout = time.Second
 
 	// With more pages than this (512 GB), an overflow page could start with
 	// the byte that marks a b-tree page.
 	maxScrubbedPages = 1 << 25
 )
 
-// scrubbing is the work that deletes have left.
+// scrubbing is the progress of the pass that follows a delete.
 type scrubbing struct {
 	due     bool
-	page    int64 // the last page that was looked at
-	covered int64 // how many pages have been since the latest delete
+	page    int64 // the last page that was checked
+	covered int64 // how many pages have been checked since the latest delete
 }
 
-// scrub does a stretch of what is due. If it fails, the work stays due.
-func (w *writer) scrub(patience time.Duration) (lapDone bool, err error) {
-	if err := w.transact(func() (err error) { lapDone, err = w.zeroGaps(); return err }); err != nil {
+// scrub checks the next pages. It empties the write-ahead log at the end of the
+// pass, or if it may wait for readers. After a failure the pass starts again.
+func (w *writer) scrub(timeout time.Duration) (passDone bool, err error) {
+	err = w.transact(func() (err error) {
+		passDone, err = w.zeroGaps()
+		return err
+	})
+	if err != nil {
 		w.scrubbing.covered = 0
 		return false, err
 	}
-	if lapDone || patience > 0 {
-		emptied, err := w.emptyLog(patience)
-		w.scrubbing.due = !lapDone || !emptied
-		return lapDone, err
+	if passDone || timeout > 0 {
+		emptied, err := w.emptyLog(timeout)
+		w.scrubbing.due = !passDone || !emptied
+		return passDone, err
 	}
 	return false, nil
 }
 
-// finishScrubbing does all that is due.
+// finishScrubbing completes the pass, if one is due.
 func (w *writer) finishScrubbing() (err error) {
-	for lapDone := false; w.scrubbing.due && !lapDone && err == nil; {
-		lapDone, err = w.scrub(0)
+	for passDone := false; w.scrubbing.due && !passDone && err == nil; {
+		passDone, err = w.scrub(0)
 	}
 	if w.scrubbing.due && err == nil {
-		_, err = w.emptyLog(scrubPatience)
+		_, err = w.emptyLog(scrubTimeout)
 	}
 	return err
 }
 
-func (w *writer) zeroGaps() (lapDone bool, err error) {
+func (w *writer) zeroGaps() (passDone bool, err error) {
 	var pages int64
 	if err := w.scan("PRAGMA page_count", nil, &pages); err != nil || pages >= maxScrubbedPages {
 		return true, err
 	}
 	s := &w.scrubbing
-	for range min(scrubStretch, pages-s.covered) {
+	for range min(pagesPerScrub, pages-s.covered) {
 		s.page, s.covered = s.page%pages+1, s.covered+1
 		var page []byte
 		if err := w.scan("SELECT data FROM sqlite_dbpage WHERE pgno = ?", []any{s.page}, &page); err != nil {
@@ -101,16 +106,16 @@ func gapOf(page []byte) []byte {
 
 // emptyLog checkpoints and truncates the write-ahead log. A long reader, such
 // as a backup, can prevent that.
-func (w *writer) emptyLog(patience time.Duration) (emptied bool, err error) {
+func (w *writer) emptyLog(timeout time.Duration) (emptied bool, err error) {
 	var busy, frames, copied int
 	err = errors.Join(
-		w.waitForLocks(patience),
+		w.setBusyTimeout(timeout),
 		w.scan("PRAGMA wal_checkpoint(TRUNCATE)", nil, &busy, &frames, &copied),
-		w.waitForLocks(w.busyTimeout))
+		w.setBusyTimeout(w.busyTimeout))
 	return err == nil && busy == 0, err
 }
 
-func (w *writer) waitForLocks(patience time.Duration) error {
-	_, err := w.conn.ExecContext(context.Background(), fmt.Sprint("PRAGMA busy_timeout = ", patience.Milliseconds()))
+func (w *writer) setBusyTimeout(timeout time.Duration) error {
+	_, err := w.conn.ExecContext(context.Background(), fmt.Sprint("PRAGMA busy_timeout = ", timeout.Milliseconds()))
 	return err
 }

@@ -37,15 +37,13 @@ type Options struct {
 }
 
 // Open opens the store in a file. It creates the file and its folder if they
-// are missing, for their owner alone to read.
+// are missing, with no access for other accounts.
 //
 // Where the system has it, Open makes SQLite sync with fdatasync, throughout
 // the process. That is as durable as fsync, and spares a write of the file's
 // timestamps.
 func Open(ctx context.Context, path string, opts *Options) (thread.Store, error) {
-	if opts == nil {
-		opts = &Options{}
-	}
+	opts = cmp.Or(opts, &Options{})
 	_, _ = sqlite.Fdatasync(true) // where there is none, fsync stays
 	label := backend.Label{Name: "SQLite file " + path}
 	db, err := open(ctx, path, cmp.Or(opts.BusyTimeout, defaultBusyTimeout))
@@ -58,9 +56,8 @@ func Open(ctx context.Context, path string, opts *Options) (thread.Store, error)
 type database struct {
 	sqlstore.Reader
 	*batch.Committer
-	pool    *sql.DB
-	writer  *writer
-	queries sync.Map // of SQL text to *sql.Stmt
+	pool   *sql.DB
+	writer *writer
 }
 
 func open(ctx context.Context, path string, busyTimeout time.Duration) (*database, error) {
@@ -72,26 +69,39 @@ func open(ctx context.Context, path string, busyTimeout time.Duration) (*databas
 	if err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
-	db := &database{pool: pool, writer: w, Committer: batch.Start(w.commit)}
-	db.Reader = db.query
-	return db, nil
+	reads := &statements{prepare: pool.PrepareContext, byText: map[string]*sql.Stmt{}}
+	return &database{Reader: reads.query, Committer: batch.Start(w.commit), pool: pool, writer: w}, nil
 }
 
-// query runs a statement that it prepares on first use.
-func (db *database) query(_ context.Context, query string, args ...any) (*sql.Rows, error) {
-	stmt, ok := db.queries.Load(query)
-	if !ok {
-		prepared, err := db.pool.Prepare(query)
-		if err != nil {
-			return nil, err
-		}
-		if stmt, ok = db.queries.LoadOrStore(query, prepared); ok {
-			prepared.Close()
-		}
+// statements prepares each statement once, when it is first used.
+type statements struct {
+	prepare func(context.Context, string) (*sql.Stmt, error)
+
+	mu     sync.Mutex
+	byText map[string]*sql.Stmt
+}
+
+func (s *statements) get(text string) (*sql.Stmt, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stmt := s.byText[text]; stmt != nil {
+		return stmt, nil
 	}
-	// Reads never wait for a writer, and watching a context would cost two
-	// goroutines, which is more than most reads do.
-	return stmt.(*sql.Stmt).Query(args...)
+	stmt, err := s.prepare(context.Background(), text)
+	if err == nil {
+		s.byText[text] = stmt
+	}
+	return stmt, err
+}
+
+// query ignores its context. A read never waits for a writer, and to honour a
+// context takes two goroutines, which cost more than most reads.
+func (s *statements) query(_ context.Context, text string, args ...any) (*sql.Rows, error) {
+	stmt, err := s.get(text)
+	if err != nil {
+		return nil, err
+	}
+	return stmt.Query(args...)
 }
 
 func (db *database) Close() error {

@@ -108,7 +108,8 @@ func TestManyCreateTheSameFile(t *testing.T) {
 		}
 		must(t, group.Wait())
 		heads, _, err := open(t, path).List(t.Context(), thread.Query{Limit: 100})
-		if must(t, err); len(heads) != 2*each {
+		must(t, err)
+		if len(heads) != 2*each {
 			t.Fatalf("found %d threads, want %d", len(heads), 2*each)
 		}
 	}
@@ -123,7 +124,8 @@ func TestAnyPathGivesAPrivateFile(t *testing.T) {
 		must(t, start(t, open(t, path), "t", []byte("x")))
 		for _, name := range []string{path, path + "-wal", path + "-shm"} {
 			info, err := os.Stat(name)
-			if must(t, err); info.Mode() != 0o600 || info.Size() == 0 {
+			must(t, err)
+			if info.Mode() != 0o600 || info.Size() == 0 {
 				t.Errorf("%s has mode %v and %d bytes", name, info.Mode(), info.Size())
 			}
 		}
@@ -196,7 +198,8 @@ func deleteAtRandom(t *testing.T, ballast, step int) {
 			}
 		}
 		var verdict string
-		if must(t, openDirectly(t, path).QueryRow("PRAGMA integrity_check").Scan(&verdict)); verdict != "ok" {
+		must(t, openDirectly(t, path).QueryRow("PRAGMA integrity_check").Scan(&verdict))
+		if verdict != "ok" {
 			t.Fatal(verdict)
 		}
 	}
@@ -241,7 +244,8 @@ func TestStoredBytesStayCloseToTheEntries(t *testing.T) {
 	}
 	must(t, store.Close())
 	info, err := os.Stat(path)
-	if must(t, err); info.Size() > entries*size*5/4 {
+	must(t, err)
+	if info.Size() > entries*size*5/4 {
 		t.Errorf("%d bytes of entries take %d", entries*size, info.Size())
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/freshet-run/freshet/store/internal/sqlstore"
 )
 
-// The pages that every commit touches are copied from the write-ahead log once
-// a checkpoint, so checkpoints are far apart: 2,000 pages are 32 MB.
+// Each checkpoint copies the pages that all commits touch out of the write-ahead
+// log, so rare checkpoints save work. 2,000 pages are 32 MB.
 const writerSettings = `
 	PRAGMA wal_autocheckpoint = 2000;
 	PRAGMA journal_size_limit = 67108864;
@@ -22,10 +22,6 @@ const writerSettings = `
 // page that one touches, to be able to undo it alone. Here a failure undoes
 // the whole transaction.
 const (
-	begin    = `BEGIN IMMEDIATE`
-	commit   = `COMMIT`
-	rollback = `ROLLBACK`
-
 	insertThread = `
 		INSERT OR IGNORE INTO freshet_threads (key, id, title, agent, user_id, user_key, owner, status, updated)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`
@@ -49,10 +45,10 @@ const (
 	deleteNote = `DELETE FROM freshet_notes WHERE key = ?`
 )
 
-// A writer owns the one connection that writes.
+// A writer holds the one connection that writes.
 type writer struct {
 	conn        *sql.Conn
-	statements  map[string]*sql.Stmt
+	statements  *statements
 	busyTimeout time.Duration
 	scrubbing   scrubbing
 }
@@ -65,23 +61,13 @@ func newWriter(ctx context.Context, pool *sql.DB, busyTimeout time.Duration) (*w
 	if _, err := conn.ExecContext(ctx, writerSettings); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &writer{conn: conn, statements: map[string]*sql.Stmt{}, busyTimeout: busyTimeout}, nil
-}
-
-// prepared returns a statement, which it prepares on first use.
-func (w *writer) prepared(query string) (stmt *sql.Stmt, err error) {
-	if stmt = w.statements[query]; stmt != nil {
-		return stmt, nil
-	}
-	if stmt, err = w.conn.PrepareContext(context.Background(), query); err == nil {
-		w.statements[query] = stmt
-	}
-	return stmt, err
+	writes := &statements{prepare: conn.PrepareContext, byText: map[string]*sql.Stmt{}}
+	return &writer{conn: conn, statements: writes, busyTimeout: busyTimeout}, nil
 }
 
 // exec runs a statement, and reports whether it changed a row.
 func (w *writer) exec(query string, args ...any) (changed bool, err error) {
-	stmt, err := w.prepared(query)
+	stmt, err := w.statements.get(query)
 	if err != nil {
 		return false, err
 	}
@@ -95,7 +81,7 @@ func (w *writer) exec(query string, args ...any) (changed bool, err error) {
 
 // scan reads the one row of a query.
 func (w *writer) scan(query string, args []any, columns ...any) error {
-	stmt, err := w.prepared(query)
+	stmt, err := w.statements.get(query)
 	if err != nil {
 		return err
 	}
@@ -103,34 +89,34 @@ func (w *writer) scan(query string, args []any, columns ...any) error {
 }
 
 func (w *writer) transact(work func() error) error {
-	if _, err := w.exec(begin); err != nil {
+	if _, err := w.exec("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
 	err := work()
 	if err == nil {
-		_, err = w.exec(commit)
+		_, err = w.exec("COMMIT")
 	}
 	if err != nil {
-		_, _ = w.exec(rollback) // fails if SQLite has rolled back by itself
+		_, _ = w.exec("ROLLBACK") // fails if SQLite has rolled back by itself
 	}
 	return err
 }
 
 func (w *writer) commit(writes []*batch.Write) error {
-	var patience time.Duration
+	var timeout time.Duration
 	err := w.transact(func() error {
 		for _, write := range writes {
 			if err := w.apply(write); err != nil {
 				return err
 			}
 			if write.Note == "" && write.Data == nil && !write.Conflict {
-				w.scrubbing.due, w.scrubbing.covered, patience = true, 0, scrubPatience
+				w.scrubbing.due, w.scrubbing.covered, timeout = true, 0, scrubTimeout
 			}
 		}
 		return nil
 	})
 	if err == nil && w.scrubbing.due {
-		_, _ = w.scrub(patience) // the writes are durable anyway, and the next commit tries again
+		_, _ = w.scrub(timeout) // the writes are durable anyway, and the next commit tries again
 	}
 	return explain(err)
 }
@@ -157,7 +143,8 @@ func (w *writer) appendEntry(write *batch.Write) (appended bool, err error) {
 			return false, err
 		}
 	}
-	if appended, err = w.exec(insertEntry, key, write.Seq, write.Data); !appended || first {
+	appended, err = w.exec(insertEntry, key, write.Seq, write.Data)
+	if !appended || first {
 		return appended, err
 	}
 	if tombstone {
@@ -182,7 +169,7 @@ func threadRow(write *batch.Write) []any {
 
 func (w *writer) close() error {
 	err := explain(w.finishScrubbing())
-	for _, stmt := range w.statements {
+	for _, stmt := range w.statements.byText {
 		stmt.Close()
 	}
 	return errors.Join(err, w.conn.Close())

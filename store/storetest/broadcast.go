@@ -14,11 +14,11 @@ import (
 // connection to its back end, and returns once that answers again.
 func Broadcast(t *testing.T, newBackEnd func(t *testing.T) Opener, restart func()) {
 	s, unrelated := &suite{T: t, opener: newBackEnd(t)}, &suite{T: t, opener: newBackEnd(t)}
-	sender, receiver, stranger := s.broadcaster(), s.broadcaster(), unrelated.broadcaster()
-	heard, own, overheard := collect(receiver, "a"), collect(sender, "a"), collect(stranger, "a")
+	sender, receiver, outsider := s.broadcaster(), s.broadcaster(), unrelated.broadcaster()
+	received, own, unrelatedReceived := collect(receiver, "a"), collect(sender, "a"), collect(outsider, "a")
 	connect(sender, receiver)
 	connect(sender, sender)
-	connect(stranger, stranger)
+	connect(outsider, outsider)
 
 	var everyByte []byte
 	for b := range 256 {
@@ -31,21 +31,21 @@ func Broadcast(t *testing.T, newBackEnd func(t *testing.T) Opener, restart func(
 	for i := range 1000 {
 		messages = append(messages, fmt.Append(nil, i))
 	}
-	receiver.Subscribe("a", func([]byte) { t.Error("a subscriber heard a message after it had cancelled") })()
+	receiver.Subscribe("a", func([]byte) { t.Error("a subscriber received a message after it had cancelled") })()
 	for _, message := range messages {
 		sender.Publish("ab", []byte("another topic"))
 		sender.Publish("a", message)
 	}
-	s.wantMessages(heard, messages...)
+	s.wantMessages(received, messages...)
 	s.wantMessages(own, messages...)
-	stranger.Publish("a", []byte("the first"))
-	s.wantMessages(overheard, []byte("the first"))
+	outsider.Publish("a", []byte("the first"))
+	s.wantMessages(unrelatedReceived, []byte("the first"))
 
 	restart()
 	connect(sender, receiver)
 	sender.Publish("a", []byte("farewell"))
 	s.must(sender.(thread.Store).Close())
-	s.wantMessages(heard, []byte("farewell"))
+	s.wantMessages(received, []byte("farewell"))
 	sender.Publish("a", []byte("too late"))
 	sender.Subscribe("a", func([]byte) {})()
 }
@@ -60,34 +60,34 @@ func (s *suite) broadcaster() thread.Broadcaster {
 }
 
 func collect(b thread.Broadcaster, topic string) <-chan []byte {
-	heard := make(chan []byte, 4096)
-	b.Subscribe(topic, func(message []byte) { heard <- message })
-	return heard
+	received := make(chan []byte, 4096)
+	b.Subscribe(topic, func(message []byte) { received <- message })
+	return received
 }
 
 // connect returns once messages get from one store to another.
 func connect(from, to thread.Broadcaster) {
-	topic, heard := rand.Text(), make(chan struct{}, 1)
+	topic, received := rand.Text(), make(chan struct{}, 1)
 	defer to.Subscribe(topic, func([]byte) {
 		select {
-		case heard <- struct{}{}:
+		case received <- struct{}{}:
 		default:
 		}
 	})()
 	for {
 		from.Publish(topic, nil)
 		select {
-		case <-heard:
+		case <-received:
 			return
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }
 
-func (s *suite) wantMessages(heard <-chan []byte, want ...[]byte) {
+func (s *suite) wantMessages(received <-chan []byte, want ...[]byte) {
 	s.Helper()
 	for i, message := range want {
-		if got := <-heard; !bytes.Equal(got, message) {
+		if got := <-received; !bytes.Equal(got, message) {
 			s.Fatalf("message %d has %d bytes, %.40q; want %d, %.40q", i, len(got), got, len(message), message)
 		}
 	}

@@ -20,7 +20,8 @@ func (s *suite) list(query thread.Query) (all []thread.Head) {
 		if len(page) > query.Limit || next != "" && len(page) < query.Limit || query.Cursor != "" && len(page) == 0 {
 			s.Fatalf("List(%+v) gave %d heads and the cursor %q", query, len(page), next)
 		}
-		if query.Cursor = next; next == "" {
+		query.Cursor = next
+		if next == "" {
 			return all
 		}
 	}
@@ -118,13 +119,15 @@ func pagingWhileWriting(s *suite) {
 		page, next, err := s.other.List(s.Context(), query)
 		s.must(err)
 		for _, h := range page {
-			if seen++; !strings.HasPrefix(h.ID, "old") {
+			seen++
+			if !strings.HasPrefix(h.ID, "old") {
 				s.Fatalf("a later page holds the new thread %q", h.ID)
 			}
 			s.must(s.store.Delete(s.Context(), h.ID, 2))
 			s.must(s.store.Append(s.Context(), "new"+h.ID, entry(1), head("new"+h.ID, thread.Running, 1)))
 		}
-		if query.Cursor = next; (next == "") != (seen == threads) {
+		query.Cursor = next
+		if (next == "") != (seen == threads) {
 			s.Fatalf("the cursor is %q after %d of %d threads", next, seen, threads)
 		}
 	}

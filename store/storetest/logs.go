@@ -59,7 +59,7 @@ func together(n int, f func(i int) error) []error {
 	return errs
 }
 
-// race runs n writes at once, and returns the one that must have won.
+// race runs n writes at once, checks that exactly one succeeds, and returns its number.
 func (s *suite) race(n int, write func(writer int) error) (winner int) {
 	s.Helper()
 	var winners []int
@@ -78,13 +78,13 @@ func (s *suite) race(n int, write func(writer int) error) (winner int) {
 
 func racingWriters(s *suite) {
 	for seq := int64(1); seq <= 3; seq++ {
-		claim := func(writer int) (thread.Entry, *thread.Head) {
+		writeOf := func(writer int) (thread.Entry, *thread.Head) {
 			h := head("t", thread.Running, int(seq))
 			h.Owner = fmt.Sprint("process-", writer)
 			return thread.Entry{Seq: seq, Data: []byte(h.Owner)}, h
 		}
-		e, h := claim(s.race(4, func(writer int) error {
-			e, h := claim(writer)
+		e, h := writeOf(s.race(4, func(writer int) error {
+			e, h := writeOf(writer)
 			return s.handle(writer).Append(s.Context(), "t", e, h)
 		}))
 		s.wantRead("t", 0, 1, e)
@@ -96,7 +96,7 @@ func racingWriters(s *suite) {
 // Writes that arrive together may share a commit, in any order.
 func conflictsSpareNeighbours(s *suite) {
 	const threads, length = 16, 3
-	landed := together(3*threads, func(writer int) error {
+	errs := together(3*threads, func(writer int) error {
 		id := fmt.Sprint(writer / 3)
 		for seq := int64(1); seq <= length; seq++ {
 			err := s.handle(writer).Append(s.Context(), id, entry(seq), head(id, thread.Running, 0))
@@ -106,7 +106,7 @@ func conflictsSpareNeighbours(s *suite) {
 		}
 		return nil
 	})
-	s.must(errors.Join(landed...))
+	s.must(errors.Join(errs...))
 	for i := range threads {
 		s.wantLog(fmt.Sprint(i), entries(length, 1)...)
 	}
@@ -246,7 +246,7 @@ func cancelled(s *suite) {
 	}
 	s.wantLog("t", entry(1))
 
-	// Writers that give up midway must not take others with them.
+	// A write that is cancelled midway must not fail the others.
 	errs := together(16, func(writer int) error {
 		ctx, cancel := context.WithCancel(s.Context())
 		defer cancel()

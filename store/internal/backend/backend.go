@@ -59,7 +59,7 @@ const (
 	noteAlphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_/"
 )
 
-// A Label says whose error an error is, and what must not be in it.
+// A Label names a store in its errors, and lists the secrets to redact from them.
 type Label struct {
 	Name    string
 	Secrets []string
@@ -73,7 +73,7 @@ func (l Label) Wrap(err error) error {
 	return labelled{l.Name + ": " + redact.Text(err.Error(), l.Secrets...), err}
 }
 
-// labelled answers errors.Is for its cause, but does not unwrap: a driver's
+// labelled matches its cause in errors.Is. It has no Unwrap, because a driver's
 // error can hold the whole configuration, password included.
 type labelled struct {
 	text  string
@@ -95,7 +95,7 @@ type store struct {
 	close   func() error
 }
 
-// call runs f if the store and the context allow it, and labels its error.
+// call runs f unless the store is closed or ctx has ended, and labels its error.
 func (s *store) call(ctx context.Context, f func() error) error {
 	if s.closed.Load() {
 		return s.label.Wrap(ErrClosed)
@@ -145,12 +145,9 @@ func (s *store) Read(ctx context.Context, id string, before int64, limit int) (e
 }
 
 func (s *store) List(ctx context.Context, query thread.Query) (heads []thread.Head, next string, err error) {
-	if query.Limit < 1 {
-		return nil, "", index.ErrNoLimit
-	}
-	start, ok := index.Start(query.Cursor, query.UpdatedBefore)
-	if !ok {
-		return nil, "", thread.ErrBadCursor
+	start, err := index.Start(query.Cursor, query.UpdatedBefore, query.Limit)
+	if err != nil {
+		return nil, "", err
 	}
 	limit := min(query.Limit, math.MaxInt32-1)
 	err = s.call(ctx, func() (err error) {

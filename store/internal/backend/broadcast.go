@@ -13,16 +13,13 @@ import (
 )
 
 const (
-	// maxUnsent bounds what waits for a server that is slow or away.
+	// maxUnsent bounds the bytes that are queued for a slow or unreachable server.
 	maxUnsent   = 16 << 20
 	sendTimeout = 5 * time.Second
-	// listenDelay keeps the listener's connecting from competing with a process's
-	// first run, whose start is what subscribes.
-	listenDelay = 25 * time.Millisecond
 
-	// ListenPatience is how long a listener hears nothing before it checks its
-	// connection, and how long it then waits for the answer.
-	ListenPatience = 10 * time.Second
+	// ListenTimeout is how long a listener waits for a packet before it pings the
+	// server, and how long it then waits for the answer.
+	ListenTimeout = 10 * time.Second
 )
 
 // A Channel is a [Backend] that carries packets to all who listen on it.
@@ -30,8 +27,8 @@ type Channel interface {
 	Backend
 	// Send delivers a packet of any size whole, or not at all.
 	Send(ctx context.Context, packet []byte) error
-	// Listen passes packets to hear until its connection breaks or ctx ends.
-	Listen(ctx context.Context, hear func(packet []byte)) error
+	// Listen passes packets to receive until its connection breaks or ctx ends.
+	Listen(ctx context.Context, receive func(packet []byte)) error
 }
 
 // NewBroadcaster is [NewStore] for a store that is a [thread.Broadcaster]. All
@@ -84,10 +81,10 @@ func (b *broadcaster) send() {
 	}
 }
 
-func (b *broadcaster) Subscribe(topic string, hear func([]byte)) (cancel func()) {
+func (b *broadcaster) Subscribe(topic string, receive func([]byte)) (cancel func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.topics[topic] = append(slices.Clip(b.topics[topic]), &hear)
+	b.topics[topic] = append(slices.Clip(b.topics[topic]), &receive)
 	if !b.listening && b.open.Err() == nil {
 		b.listening = true
 		b.work.Go(b.listen)
@@ -95,21 +92,16 @@ func (b *broadcaster) Subscribe(topic string, hear func([]byte)) (cancel func())
 	return func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.topics[topic] = slices.DeleteFunc(slices.Clone(b.topics[topic]), func(other *func([]byte)) bool { return other == &hear })
+		b.topics[topic] = slices.DeleteFunc(slices.Clone(b.topics[topic]), func(other *func([]byte)) bool { return other == &receive })
 		if len(b.topics[topic]) == 0 {
 			delete(b.topics, topic)
 		}
 	}
 }
 
-// listen keeps one connection until the store is closed. The store's other
-// calls report a server that is away.
+// listen keeps a connection open until the store is closed. It drops its errors,
+// because the store's other calls report an unreachable server.
 func (b *broadcaster) listen() {
-	select {
-	case <-time.After(listenDelay):
-	case <-b.open.Done():
-		return
-	}
 	_, _ = backoff.Retry(b.open, func() (any, error) { return nil, b.channel.Listen(b.open, b.deliver) },
 		backoff.WithMaxElapsedTime(0),
 		backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second, RandomizationFactor: 0.5}))
@@ -123,8 +115,8 @@ func (b *broadcaster) deliver(packet []byte) {
 		b.mu.Lock()
 		subscribers := b.topics[string(topic)]
 		b.mu.Unlock()
-		for _, hear := range subscribers {
-			(*hear)(message)
+		for _, receive := range subscribers {
+			(*receive)(message)
 		}
 	}
 }
@@ -133,7 +125,7 @@ func appendField(packet, field []byte) []byte {
 	return append(binary.AppendUvarint(packet, uint64(len(field))), field...)
 }
 
-// cutField returns nothing of a packet that is malformed.
+// cutField undoes appendField. Both results are nil if the packet is malformed.
 func cutField(packet []byte) (field, rest []byte) {
 	size, n := binary.Uvarint(packet)
 	if n <= 0 || size > uint64(len(packet)-n) {

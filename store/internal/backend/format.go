@@ -10,7 +10,7 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// NewerFormat refuses data that a later release wrote.
+// NewerFormat returns the error for data that a later release wrote.
 func NewerFormat(found, known int64) error {
 	return fmt.Errorf("it has format version %d, and this Freshet knows only up to %d: upgrade Freshet", found, known)
 }
@@ -27,7 +27,7 @@ func CheckFormat(stored string, known int64) error {
 	return nil
 }
 
-// storedHead has bytes for text, so that JSON keeps any text as it is.
+// A storedHead holds its text as bytes, because JSON would change invalid UTF-8.
 type storedHead struct {
 	ID      []byte        `json:"id"`
 	Title   []byte        `json:"title"`

@@ -8,10 +8,10 @@ import (
 	"strings"
 )
 
-// ParseURL parses a store's URL, which must have one of some schemes. Unlike
-// [url.Parse] it quotes no part of the URL in an error, and it refuses one in
-// which an unescaped password has spilled into the host or the path, where
-// later errors would show it.
+// ParseURL parses a store's URL, which must have one of the given schemes. Unlike
+// [url.Parse], it quotes no part of the URL in an error. It also refuses a URL in
+// which part of an unescaped password would be read as the host or the path,
+// because later errors show those.
 func ParseURL(raw string, schemes ...string) (*url.URL, error) {
 	scheme, rest, _ := strings.Cut(raw, "://")
 	if !slices.Contains(schemes, scheme) {

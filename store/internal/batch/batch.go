@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// A batch is bounded so that a backlog is answered in steps, and so that a
-	// huge entry which fails, fails alone.
+	// These bound a batch, so that a long queue is answered in steps, and so that
+	// a huge entry that fails does not fail other writes.
 	maxWrites = 1024
 	maxBytes  = 8 << 20
 
@@ -99,15 +99,14 @@ func (c *Committer) run() {
 // the committer straight after the first writer, for a batch of one. With
 // nothing else to run, a yield returns at once.
 func (c *Committer) gather() bool {
-	waiting := c.waiting()
 	for range maxYields {
+		before := c.waiting()
 		runtime.Gosched()
-		before := waiting
-		if waiting = c.waiting(); waiting == before {
+		if c.waiting() == before {
 			break
 		}
 	}
-	return waiting > 0
+	return c.waiting() > 0
 }
 
 func (c *Committer) waiting() int {
@@ -116,13 +115,14 @@ func (c *Committer) waiting() int {
 	return len(c.queue)
 }
 
-// take removes a batch from the queue, without the writes that were given up.
+// take removes a batch from the queue, and leaves out writes whose context has ended.
 func (c *Committer) take() []*Write {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	n, size := 1, len(c.queue[0].Data)
 	for ; n < min(len(c.queue), maxWrites); n++ {
-		if size += len(c.queue[n].Data); size > maxBytes {
+		size += len(c.queue[n].Data)
+		if size > maxBytes {
 			break
 		}
 	}

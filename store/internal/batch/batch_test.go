@@ -23,7 +23,8 @@ func TestWritesThatWaitShareACommit(t *testing.T) {
 			for _, write := range writes {
 				seqs, write.Conflict = append(seqs, write.Seq), write.Seq == taken
 			}
-			if batches = append(batches, seqs); slices.Contains(seqs, huge) {
+			batches = append(batches, seqs)
+			if slices.Contains(seqs, huge) {
 				return errFull
 			}
 			return nil
@@ -40,7 +41,8 @@ func TestWritesThatWaitShareACommit(t *testing.T) {
 					t.Errorf("write %d got %v, want %v", seq, err, want)
 				}
 			}()
-			if synctest.Wait(); seq == abandoned {
+			synctest.Wait()
+			if seq == abandoned {
 				cancel()
 			}
 		}

@@ -7,35 +7,19 @@ import (
 	"io/fs"
 
 	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/database"
 
 	"github.com/freshet-run/freshet/store/internal/backend"
 )
 
-const versionTable = "freshet_migrations"
-
-// CreateVersionTable creates the table in which [Migrate] records its work.
-// Migrate does so itself if there is none.
-func CreateVersionTable(ctx context.Context, tx *sql.Tx, dialect goose.Dialect) error {
-	versions, err := database.NewStore(dialect, versionTable)
-	if err != nil {
-		return err
-	}
-	if err := versions.CreateVersionTable(ctx, tx); err != nil {
-		return err
-	}
-	return versions.Insert(ctx, tx, database.InsertRequest{Version: 0})
-}
-
-// Migrate brings a database up to the newest file in the folder "migrations",
-// and refuses one that is beyond it.
+// Migrate applies the files in the folder "migrations" that a database lacks. It
+// refuses a database whose version is newer than the last file's.
 func Migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, files fs.FS) error {
 	migrations, err := fs.Sub(files, "migrations")
 	if err != nil {
 		return err
 	}
 	provider, err := goose.NewProvider(dialect, db, migrations,
-		goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
+		goose.WithTableName("freshet_migrations"), goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
 	}

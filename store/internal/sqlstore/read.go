@@ -48,7 +48,7 @@ func (r Reader) Heads(ctx context.Context, page backend.Page) ([]thread.Head, er
 	}
 	switch {
 	case page.User != "" && page.Running:
-		// Not by user_key, whose index would lead through the user's idle threads.
+		// With user_key, the database would use that index and scan the user's idle threads.
 		query, args = query+` AND user_id = $4`, append(args, []byte(page.User))
 	case page.User != "":
 		query, args = query+` AND user_key = $4`, append(args, UserKey(page.User))
