@@ -13,7 +13,7 @@ import (
 	"github.com/freshet-run/freshet/signature"
 )
 
-// An agentPlan is an agent, but for what only Open can give it: its store, its
+// An agentPlan is an agent without the parts that Open adds: its store, its
 // webhook, its MCP servers' tools and its sub-agents.
 type agentPlan struct {
 	agent     freshet.Agent
@@ -23,7 +23,7 @@ type agentPlan struct {
 	subagents []string
 	store     string
 	webhook   webhookPlan
-	unset     error
+	unusable  error
 }
 
 func (b *builder) planAgent(name string, spec agentSpec) (agentPlan, error) {
@@ -44,7 +44,8 @@ func (b *builder) planAgent(name string, spec agentSpec) (agentPlan, error) {
 			return plan, err
 		}
 	}
-	if plan.webhook, err = b.planWebhook(spec.Webhook, spec.get("webhook")); err != nil {
+	plan.webhook, err = b.planWebhook(spec.Webhook, spec.get("webhook"))
+	if err != nil {
 		return plan, err
 	}
 	if sig := plan.agent.Signature; sig != nil && len(sig.Outputs) > 0 && spec.OutputSchema != nil {
@@ -57,32 +58,30 @@ func (b *builder) planAgent(name string, spec agentSpec) (agentPlan, error) {
 	if len(plan.subagents) > 0 || !plan.knowsTools() {
 		agent.ToolChoice = "" // it may name a tool that the agent gets later
 	}
-	return plan, spec.place(agent.Validate())
+	return plan, spec.locate(agent.Validate())
 }
 
-// knowsTools reports whether the agent will get no tools but its sub-agents.
-func (p agentPlan) knowsTools() bool { return len(p.servers) == 0 && p.unset == nil }
+// knowsTools reports whether the plan has all of the agent's tools, apart from
+// its sub-agents.
+func (p agentPlan) knowsTools() bool { return len(p.servers) == 0 && p.unusable == nil }
 
 // newAgentPlan starts a plan from the settings that refer to nothing else.
 func newAgentPlan(name string, spec agentSpec, models []modelPlan) (agentPlan, error) {
 	plan := agentPlan{agent: spec.settings(name), node: spec.node, models: models, subagents: spec.Agents, store: spec.Store}
 	for _, setting := range spec.children {
-		if setting.key != "webhook" { // which an agent does not need as a sub-agent
-			plan.unset = cmp.Or(plan.unset, setting.unset())
+		if setting.key != "webhook" { // a sub-agent's webhook is not used, so its variables may be missing
+			plan.unusable = cmp.Or(plan.unusable, setting.unset())
 		}
 	}
 	plan.agent.Model = models[0].model
 	for _, fallback := range models[1:] {
 		plan.agent.Fallback = append(plan.agent.Fallback, fallback.model)
 	}
-	if cmp.Or(spec.get("signature").unset(), spec.get("examples").unset()) != nil {
-		plan.agent.Examples = nil
+	schemaIsMissing := spec.get("outputSchema").unset() != nil
+	if schemaIsMissing || spec.get("signature").unset() != nil || spec.get("examples").unset() != nil {
+		plan.agent.Examples = nil // they cannot be checked
 	}
-	if spec.get("outputSchema").unset() != nil {
-		plan.agent.Examples = nil
-		return plan, nil //nolint:nilerr // it is kept for Open
-	}
-	if strings.TrimSpace(spec.Signature) == "" {
+	if schemaIsMissing || strings.TrimSpace(spec.Signature) == "" {
 		return plan, nil
 	}
 	parse := signature.Parse
@@ -98,7 +97,7 @@ func newAgentPlan(name string, spec agentSpec, models []modelPlan) (agentPlan, e
 	return plan, err
 }
 
-// settings returns the agent, but for what it refers to by name.
+// settings returns the agent without the things that it refers to by name.
 func (spec agentSpec) settings(name string) freshet.Agent {
 	return freshet.Agent{
 		Name:             name,
@@ -124,7 +123,7 @@ func (spec agentSpec) settings(name string) freshet.Agent {
 	}
 }
 
-// toolChoice takes the choices that name no tool in any case.
+// toolChoice accepts auto, none and required in any letter case.
 func toolChoice(written llm.ToolChoice) llm.ToolChoice {
 	switch lower := llm.ToolChoice(strings.ToLower(string(written))); lower {
 	case llm.ToolChoiceAuto, llm.ToolChoiceNone, llm.ToolChoiceRequired:
@@ -154,7 +153,7 @@ func (c *Config) checkCrews() error {
 	for _, e := range c.agents {
 		if len(e.value.subagents) > 0 {
 			if err := agents[e.name].Validate(); err != nil {
-				return e.value.node.place(err)
+				return e.value.node.locate(err)
 			}
 		}
 	}

@@ -118,7 +118,8 @@ func TestFunctionFileMistakes(t *testing.T) {
 	}
 	wantMistake(t, load(write(t, "t.js", "\ufefflet a = 1\r\nreturn a +* 2")), "t.js:2: SyntaxError")
 	missing := load("gone.js")
-	if wantMistake(t, missing, string(filepath.Separator)+"gone.js"); errors.Is(missing, fs.ErrNotExist) {
+	wantMistake(t, missing, string(filepath.Separator)+"gone.js")
+	if errors.Is(missing, fs.ErrNotExist) {
 		t.Error("a missing function looks like a missing configuration")
 	}
 }

@@ -19,14 +19,24 @@ type builder struct {
 	tools     map[string]toolPlan
 	servers   map[string]*serverPlan
 	warnings  []*Error
-	host      *Config // the server's, if this one came with a request
+	host      *Config // the server's configuration, if this one came with a request
 }
 
-// A plan holds what has been built, and in unset what keeps it from being used:
-// mostly a variable that it needs. That is no error until it is opened.
+// A storePlan is a store that has been checked but not opened. Like the other
+// plans, it holds in unusable the reason why it cannot be used, which is usually a
+// missing variable. That becomes an error only when the plan is opened.
 type storePlan struct {
-	url   string
-	unset error
+	url      string
+	unusable error
+}
+
+// read parses a file and decodes it into b.file.
+func (b *builder) read(name string, data []byte, d *decoder) error {
+	root, err := readTree(name, data)
+	if err != nil {
+		return err
+	}
+	return d.into(root, &b.file)
 }
 
 func (b *builder) build() (*Config, error) {
@@ -40,12 +50,12 @@ func (b *builder) build() (*Config, error) {
 	c := &Config{Server: file.Server, root: file.node}
 	var err error
 	if b.Store != "" {
-		file.get("store").forget()
+		file.get("store").dropVariables()
 		c.store, err = planStore(b.Store, "", flag("store", b.Store))
 	} else {
 		c.store, err = planStore(cmp.Or(file.Store, DefaultStore), file.file, cmp.Or(file.get("store"), &node{}))
 	}
-	if err = cmp.Or(err, b.planProviders(), b.planTools(), b.planServers(), b.checkBuiltins(), file.Server.check(file.get("server"))); err != nil {
+	if err := cmp.Or(err, b.planProviders(), b.planTools(), b.planServers(), b.checkBuiltins(), file.Server.check(file.get("server"))); err != nil {
 		return nil, err
 	}
 	for _, e := range file.Stores {
@@ -65,8 +75,11 @@ func (b *builder) build() (*Config, error) {
 	if err := b.planCrew(c); err != nil {
 		return nil, err
 	}
+	if err := c.checkCrews(); err != nil {
+		return nil, err
+	}
 	c.Warnings, c.providers = b.allWarnings(), b.providers
-	return c, c.checkCrews()
+	return c, nil
 }
 
 // warn notes a problem that does not keep the file from loading.
@@ -76,20 +89,21 @@ func (b *builder) warn(problem error) {
 	}
 }
 
-// allWarnings adds what the file's nodes have to report, and orders all by line.
+// allWarnings adds warnings for missing variables and ignored settings, and
+// returns all warnings in the order of their lines.
 func (b *builder) allWarnings() (texts []string) {
 	warned := map[string]bool{}
-	for n, v := range b.file.uses() {
-		if v.unset && !warned[v.name] {
+	for _, v := range b.file.allVariables() {
+		if v.missing && !warned[v.name] {
 			warned[v.name] = true
-			b.warn(n.unsetError(v))
+			b.warn(v.missingError())
 		}
 	}
-	for n := range b.file.all() {
-		if n.ignored && !n.isAside() && !n.asksForNothing() {
+	b.file.walk(func(n *node) {
+		if n.ignored && !n.isExtension() && !n.isEmptyOrFalse() {
 			b.warn(n.errorf("Freshet does not act on this setting"))
 		}
-	}
+	})
 	slices.SortStableFunc(b.warnings, func(x, y *Error) int { return x.Line - y.Line })
 	for _, warning := range b.warnings {
 		texts = append(texts, warning.Error())
@@ -97,8 +111,8 @@ func (b *builder) allWarnings() (texts []string) {
 	return texts
 }
 
-// forget drops the variables of a value that a flag has replaced.
-func (n *node) forget() {
+// dropVariables keeps a value that a flag has replaced from needing its variables.
+func (n *node) dropVariables() {
 	if n != nil {
 		n.variables = nil
 	}
@@ -106,9 +120,9 @@ func (n *node) forget() {
 
 // planStore checks a URL, and makes a SQLite path in it relative to file.
 func planStore(url, file string, n *node) (storePlan, error) {
-	plan := storePlan{url: url, unset: n.unset()}
-	if plan.unset != nil {
-		return plan, nil //nolint:nilerr // it is kept for Open
+	plan := storePlan{url: url, unusable: n.unset()}
+	if plan.unusable != nil {
+		return plan, nil //nolint:nilerr // Open reports it
 	}
 	if err := store.Check(url); err != nil {
 		return plan, n.errorf("%w", err)

@@ -28,8 +28,8 @@ type serviceSpec struct {
 	policySpec
 }
 
-// A builtinPlanner gets the tool's node under builtins, if it has one. A key
-// that is missing goes in the plan, not in the error.
+// A builtinPlanner builds a built-in tool. The node is the tool's settings under
+// builtins, or nil. A missing API key is not an error, but makes the plan unusable.
 type builtinPlanner func(*builder, *node) (toolPlan, error)
 
 // builtins need no definition. Any other tool of their name takes precedence,
@@ -48,7 +48,7 @@ func local(newTool func() tool.Tool) builtinPlanner {
 	return func(*builder, *node) (toolPlan, error) { return toolPlan{tool: newTool()}, nil }
 }
 
-// checkBuiltins checks the settings of built-ins that no agent may be using.
+// checkBuiltins checks the settings under builtins, even if no agent uses them.
 func (b *builder) checkBuiltins() error {
 	for _, n := range cmp.Or(b.file.get("builtins"), &node{}).children {
 		if _, err := builtins[n.key](b, n); err != nil {
@@ -58,14 +58,14 @@ func (b *builder) checkBuiltins() error {
 	return nil
 }
 
-// planBuiltin builds a built-in for the place where an agent names it.
+// planBuiltin builds the built-in that an agent names at the node use.
 func (b *builder) planBuiltin(name string, use *node) (toolPlan, error) {
 	n := b.file.get("builtins", name)
 	plan, err := builtins[name](b, n)
-	if _, placed := plan.unset.(*Error); plan.unset != nil && !placed { //nolint:errorlint // nothing wraps it
-		plan.unset = use.errorf("%w", plan.unset)
+	if _, placed := plan.unusable.(*Error); plan.unusable != nil && !placed { //nolint:errorlint // nothing wraps it
+		plan.unusable = use.errorf("%w", plan.unusable)
 	}
-	plan.unset = cmp.Or(n.unset(), plan.unset)
+	plan.unusable = cmp.Or(n.unset(), plan.unusable)
 	return plan, err
 }
 
@@ -106,7 +106,7 @@ func (b *builder) planImages(n *node) (toolPlan, error) {
 		return toolPlan{}, n.at("model").errorf("needs qiniu or a provider with OpenAI's images API, such as openai/%s", builtin.DefaultOpenAIImageModel)
 	}
 	t, unusable := newTool(model, &p.options)
-	return spec.plan(t, cmp.Or(p.unset, unusable)), nil
+	return spec.plan(t, cmp.Or(p.unusable, unusable)), nil
 }
 
 func (b *builder) planVideos(n *node) (toolPlan, error) {
@@ -122,5 +122,5 @@ func (b *builder) planVideos(n *node) (toolPlan, error) {
 func (b *builder) onQiniu(newTool func(*provider.Options) (tool.Tool, error)) (t tool.Tool, unusable error) {
 	p, _ := b.provider("qiniu")
 	t, unusable = newTool(&p.options)
-	return t, cmp.Or(p.unset, unusable)
+	return t, cmp.Or(p.unusable, unusable)
 }

@@ -41,7 +41,7 @@ type Options struct {
 	// Functions are tools that agents may name: under tools, or under functions
 	// in an AxCrew file. A tool that the file defines takes precedence.
 	Functions []tool.Tool
-	// Logger hears of webhook deliveries that fail. The default is slog's.
+	// Logger logs the webhook deliveries that fail. The default is slog's.
 	Logger *slog.Logger
 }
 
@@ -82,27 +82,19 @@ func Load(path string, opts *Options) (*Config, error) {
 // errors, and relative paths start at its folder.
 func Parse(name string, data []byte, opts *Options) (*Config, error) {
 	b := builder{Options: opts.withDefaults(), file: fileSpec{Server: defaultServer}}
-	root, err := readTree(name, data)
-	if err != nil {
+	if err := b.read(name, data, &decoder{b.Getenv}); err != nil {
 		return nil, err
 	}
-	if err := (&decoder{b.Getenv}).into(root, &b.file); err != nil {
-		return nil, err
-	}
-	c, err := b.build()
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	return b.build()
 }
 
 // AgentNames returns the names of the agents, in the order of the file.
 func (c *Config) AgentNames() []string { return c.agents.names() }
 
-// StoreURL returns that of the default store. It may hold a password.
+// StoreURL returns the URL of the default store. It may hold a password.
 func (c *Config) StoreURL() string { return c.store.url }
 
-// StoreName returns that of an agent's own store, for [Config.OpenStore]. It is
+// StoreName returns the name of an agent's own store, for [Config.OpenStore]. It is
 // empty for the default store.
 func (c *Config) StoreName(agent string) string { return c.agents.byName()[agent].store }
 
@@ -115,11 +107,11 @@ func (c *Config) DefaultAgent() (string, error) {
 			called[name] = true
 		}
 	}
-	leaders := slices.DeleteFunc(c.AgentNames(), func(name string) bool { return called[name] })
-	if len(leaders) != 1 {
+	topLevel := slices.DeleteFunc(c.AgentNames(), func(name string) bool { return called[name] })
+	if len(topLevel) != 1 {
 		return "", c.fileError(errors.New("there are several agents; choose one with --agent: " + strings.Join(c.AgentNames(), ", ")))
 	}
-	return leaders[0], nil
+	return topLevel[0], nil
 }
 
 // Signature returns the inputs and outputs of an agent, or nil if it has neither.
@@ -140,14 +132,15 @@ func pick[T any](c *Config, what string, from named[T], names []string) ([]T, er
 	all, picked := from.byName(), make([]T, len(names))
 	for i, name := range names {
 		var ok bool
-		if picked[i], ok = all[name]; !ok {
+		picked[i], ok = all[name]
+		if !ok {
 			return nil, c.fileError(unknown(what, name, name, from.names()))
 		}
 	}
 	return picked, nil
 }
 
-// flag stands for a flag in errors, as a node does for a value in the file.
+// flag returns a node for a command-line flag, so that errors can name the flag.
 func flag(name, value string) *node {
 	return &node{key: "--" + name, kind: textKind, text: value}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/freshet-run/freshet/tool/mcptool"
 )
 
-// crewMaxSteps is AxCrew's default. That of the temperature is 0.
+// crewMaxSteps is AxCrew's default for maxSteps.
 const crewMaxSteps = 25
 
 var crewFunctions = map[string]func() tool.Tool{
@@ -49,14 +49,14 @@ func (b *builder) planMember(m memberSpec) (agentPlan, error) {
 		return agentPlan{}, err
 	}
 	plan, err := newAgentPlan(m.Name, agentSpec{
-		node:            m.node,
+		source:          m.source,
 		Description:     m.Description,
 		System:          cmp.Or(m.Definition, m.Prompt, m.Description),
 		Signature:       m.Signature,
 		Agents:          m.Agents,
 		MaxSteps:        cmp.Or(m.Options.MaxSteps, crewMaxSteps),
 		MaxRetries:      m.Options.MaxRetries,
-		Temperature:     cmp.Or(m.AI.Temperature, new(0.0)),
+		Temperature:     cmp.Or(m.AI.Temperature, new(0.0)), // AxCrew's default
 		MaxOutputTokens: m.AI.MaxTokens,
 		Reasoning:       cmp.Or(effort(m.get("options", "thinkingTokenBudget")), effort(m.get("ai", "reasoningEffort"))),
 	}, []modelPlan{model})
@@ -81,7 +81,7 @@ func (b *builder) planMember(m memberSpec) (agentPlan, error) {
 		}
 		plan.servers = append(plan.servers, server)
 	}
-	return plan, m.place(plan.agent.Validate())
+	return plan, m.locate(plan.agent.Validate())
 }
 
 // effort reads a setting that may be missing, and ignores a value that it does
@@ -111,12 +111,12 @@ func (b *builder) addFunction(plan *agentPlan, name string, n *node) {
 		function.tool = newTool()
 		function.tool.Name = name // as the file's prompts spell it
 	} else if !registered {
-		err := n.errorf("the function %q is not registered, so %s cannot run; define it under tools, or pass it in config.Options.Functions", scrub(name), plan.agent.Name)
+		err := n.errorf("the function %q is not registered, so %s cannot run; define it under tools, or pass it in config.Options.Functions", redactName(name), plan.agent.Name)
 		b.warn(err)
-		plan.unset = err
+		plan.unusable = err
 		return
 	}
-	plan.agent.Tools, plan.unset = append(plan.agent.Tools, function.tool), cmp.Or(plan.unset, function.unset)
+	plan.agent.Tools, plan.unusable = append(plan.agent.Tools, function.tool), cmp.Or(plan.unusable, function.unusable)
 }
 
 // planCrewServer chooses the transport by the first key present, as AxCrew does.

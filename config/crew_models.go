@@ -26,18 +26,18 @@ func (b *builder) planMemberModel(m memberSpec) (modelPlan, error) {
 	address := m.address(vendor.Name)
 	switch {
 	case address == "" && !known:
-		return b.warnOfModel(m.at("provider"), cannotCall, "the provider "+scrub(name)), nil
+		return b.warnOfModel(m.at("provider"), cannotCall, "the provider "+redactName(name)), nil
 	case address == "" && m.ProviderArgs.ProjectID != "":
 		return b.warnOfModel(m.at("providerArgs"), cannotCall, "Vertex AI"), nil
 	case !known:
 		p.options.Vendor = name
-		b.warn(m.at("provider").errorf("Freshet does not know %s, and will speak OpenAI's Chat Completions to its apiURL", scrub(name)))
+		b.warn(m.at("provider").errorf("Freshet does not know %s, and will speak OpenAI's Chat Completions to its apiURL", redactName(name)))
 	}
 
 	key := b.memberKey(m, vendor.Local)
 	p.options.APIKey = cmp.Or(key, p.options.APIKey)
 	if address != "" {
-		p.options.BaseURL, p.options.APIKey, p.addressless = address, key, false
+		p.options.BaseURL, p.options.APIKey, p.lacksBaseURL = address, key, false
 		if name == "openai" || vendor.Name == "azure" {
 			p.wire = catalog.OpenAIChat
 		}
@@ -53,7 +53,7 @@ func (b *builder) planMemberModel(m memberSpec) (modelPlan, error) {
 	if retired := p.checkWithoutKey(model); retired != nil {
 		return b.warnOfModel(n, "%w", retired), nil
 	}
-	return modelPlan{p.model(model), n, p.unset}, nil
+	return modelPlan{p.model(model), n, p.unusable}, nil
 }
 
 const cannotCall = "Freshet cannot call %s; set apiURL to an API that it speaks, or run with --model"
@@ -65,13 +65,15 @@ func (b *builder) warnOfModel(n *node, format string, args ...any) modelPlan {
 	return unusableModel(n, problem)
 }
 
-// memberKey reads the key, and treats its variable like a ${NAME}.
+// memberKey returns an agent's API key. It records the variable that
+// providerKeyName names, so that a missing one is reported like a ${NAME}.
 func (b *builder) memberKey(m memberSpec, optional bool) string {
 	if m.APIKey != "" || m.KeyName == "" {
 		return m.APIKey
 	}
 	key := strings.TrimSpace(b.Getenv(m.KeyName))
-	m.get("providerKeyName").variables = []variable{{name: scrub(m.KeyName), value: key, unset: key == "" && !optional}}
+	n := m.get("providerKeyName")
+	n.variables = []variable{{node: n, name: redactName(m.KeyName), value: key, missing: key == "" && !optional}}
 	return key
 }
 
@@ -85,7 +87,8 @@ func (m memberSpec) address(vendor string) string {
 	if vendor != "azure" || address != "" || args.ResourceName == "" {
 		return address
 	}
-	if address = strings.TrimRight(args.ResourceName, "/"); !strings.Contains(address, "://") {
+	address = strings.TrimRight(args.ResourceName, "/")
+	if !strings.Contains(address, "://") {
 		address = "https://" + address + ".openai.azure.com"
 	}
 	if args.DeploymentName == "" || args.Version == "" {

@@ -15,7 +15,7 @@ import (
 type crewSpec []memberSpec
 
 type memberSpec struct {
-	*node
+	source
 	Name          string                `key:"name,required"`
 	Description   string                `key:"description"`
 	Definition    string                `key:"definition,verbatim"`
@@ -36,7 +36,8 @@ type memberSpec struct {
 	displaySpec
 }
 
-// A displaySpec holds what AxCrew shows. Freshet always streams all of it.
+// A displaySpec holds the settings that choose what AxCrew displays. They are
+// accepted and unused, because Freshet always streams everything.
 type displaySpec struct {
 	Debug        jsontext.Value `key:"debug"`
 	Stream       jsontext.Value `key:"stream"`
@@ -79,12 +80,8 @@ type crewServerSpec struct {
 	} `key:"options"`
 }
 
-func (s *memberSpec) locate(n *node) { s.node = n }
-
 func (s *crewSpec) decode(d *decoder, n *node) error {
-	for part := range n.all() {
-		part.foreign = true
-	}
+	n.walk(func(part *node) { part.axCrew = true })
 	return d.into(n, (*[]memberSpec)(s))
 }
 
@@ -92,19 +89,20 @@ func (*crewSpec) schema() *jsonschema.Schema {
 	return &jsonschema.Schema{Type: "array", Items: &jsonschema.Schema{Type: "object"}}
 }
 
-// tolerate readies a mapping of an AxCrew file for a struct with the given
-// keys. AxCrew ignores what it does not know, and has changed its spelling, as
-// from provider_key_name.
-func (n *node) tolerate(keys []string) {
+// normalizeKeys prepares a mapping of an AxCrew file for a struct with the given keys.
+// It respells the keys of older versions, such as provider_key_name, and marks
+// unknown keys as ignored, as AxCrew ignores them.
+func (n *node) normalizeKeys(keys []string) {
 	for _, child := range n.children {
 		i := slices.IndexFunc(keys, func(key string) bool { return strings.EqualFold(key, separators.Replace(child.key)) })
-		if child.ignored = i < 0; i >= 0 {
+		child.ignored = i < 0
+		if i >= 0 {
 			child.key = keys[i]
 		}
 	}
 }
 
-// asksForNothing reports whether n is null, false or empty.
-func (n *node) asksForNothing() bool {
+// isEmptyOrFalse reports whether n is null, false or empty.
+func (n *node) isEmptyOrFalse() bool {
 	return len(n.children) == 0 && (n.text == "" || n.kind == nullKind || n.kind == boolKind && strings.EqualFold(n.text, "false"))
 }

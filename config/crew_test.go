@@ -107,7 +107,8 @@ func TestCrewAgentsThatCannotRun(t *testing.T) {
 		"parent":   "cohere",
 	} {
 		_, err := c.Open(t.Context(), agent)
-		if wantMistake(t, err, want); !strings.Contains(strings.Join(c.Warnings, "\n"), want) {
+		wantMistake(t, err, want)
+		if !strings.Contains(strings.Join(c.Warnings, "\n"), want) {
 			t.Errorf("no warning of %s in %q", want, c.Warnings)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,7 +18,8 @@ import (
 
 // A decoder fills the structs of spec.go from a file's tree. It leaves a field
 // as it is if the value is null or needs a variable that is not set.
-// Without getenv it reads a request: "${" is plain text, and localKeys are refused.
+// A decoder without getenv reads a request's configuration. There "${" is plain
+// text, and localKeys are refused.
 type decoder struct{ getenv func(string) string }
 
 // A field is a key of the file, as the tags of a struct field describe it.
@@ -29,19 +29,12 @@ type field struct {
 	options []string
 }
 
-var knownFields sync.Map // of reflect.Type to []field
-
-func fieldsOf(t reflect.Type) []field {
-	if fields, ok := knownFields.Load(t); ok {
-		return fields.([]field)
-	}
-	var fields []field
+func fieldsOf(t reflect.Type) (fields []field) {
 	for _, f := range reflect.VisibleFields(t) {
 		if tag := strings.Split(f.Tag.Get("key"), ","); tag[0] != "" {
 			fields = append(fields, field{f, tag[0], tag[1:]})
 		}
 	}
-	knownFields.Store(t, fields)
 	return fields
 }
 
@@ -57,13 +50,11 @@ func (f field) bound(tag string) *float64 {
 	return nil
 }
 
-// located is a struct that embeds *node.
-type located interface{ locate(*node) }
+// A source is embedded in the structs that need to know which node they were
+// decoded from.
+type source struct{ *node }
 
-func (s *fileSpec) locate(n *node)     { s.node = n }
-func (s *providerSpec) locate(n *node) { s.node = n }
-func (s *toolSpec) locate(n *node)     { s.node = n }
-func (s *agentSpec) locate(n *node)    { s.node = n }
+func (s *source) setNode(n *node) { s.node = n }
 
 // into decodes n into what target points to.
 func (d *decoder) into(n *node, target any) error {
@@ -71,17 +62,18 @@ func (d *decoder) into(n *node, target any) error {
 }
 
 func (d *decoder) decode(n *node, v reflect.Value, f field) (err error) {
-	if target, ok := reflect.TypeAssert[located](v.Addr()); ok {
-		target.locate(n)
+	if target, ok := v.Addr().Interface().(interface{ setNode(*node) }); ok {
+		target.setNode(n)
 	}
 	if n.kind == nullKind {
 		return nil
 	}
 	switch target := v.Addr().Interface().(type) {
-	case shape:
+	case customType:
 		return target.decode(d, n)
 	case *jsontext.Value:
-		if *target, err = d.appendJSON(nil, n); n.unset() != nil {
+		*target, err = d.appendJSON(nil, n)
+		if n.unset() != nil {
 			*target = nil
 		}
 		return err
@@ -98,11 +90,11 @@ func (d *decoder) decode(n *node, v reflect.Value, f field) (err error) {
 	if !n.isScalar() {
 		return n.errorf("must be a single value, not a list or a mapping; put quotes around text that starts with { or [")
 	}
-	text, complete, err := d.expand(n)
+	text, err := d.expand(n)
 	if !f.is("verbatim") {
 		text = strings.TrimSpace(text)
 	}
-	if err != nil || !complete || text == "" && len(n.variables) > 0 {
+	if err != nil || n.unset() != nil || text == "" && len(n.variables) > 0 {
 		return err
 	}
 	if err := setScalar(v, f, text, n.text); err != nil {
@@ -120,11 +112,11 @@ func (d *decoder) decodeStruct(n *node, v reflect.Value) error {
 	if n.kind != mapKind {
 		return n.errorf("must be a mapping, with keys among: %s", strings.Join(keys, ", "))
 	}
-	if n.foreign || slices.Contains(keys, "crew") && n.get("crew") != nil {
-		n.tolerate(keys)
+	if n.axCrew || slices.Contains(keys, "crew") && n.get("crew") != nil {
+		n.normalizeKeys(keys)
 	}
 	for _, child := range n.children {
-		if child.ignored || child.isAside() {
+		if child.ignored || child.isExtension() {
 			continue
 		}
 		i := slices.Index(keys, child.key)
@@ -150,7 +142,7 @@ func (d *decoder) decodeList(n *node, v reflect.Value, f field) error {
 	if n.kind != listKind {
 		return n.errorf("must be a list, such as [a, b]")
 	}
-	if n.foreign { // JSON.stringify writes null for an undefined item
+	if n.axCrew { // JSON.stringify writes null for an undefined item
 		n.children = slices.DeleteFunc(n.children, func(item *node) bool { return item.kind == nullKind })
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(n.children), len(n.children)))
@@ -165,9 +157,9 @@ func (d *decoder) decodeList(n *node, v reflect.Value, f field) error {
 	return nil
 }
 
-// setScalar reads text by the type of v, whatever YAML takes it for, so that
-// a number may come from a variable and a key may be all digits. Errors quote
-// at most what the file says, never what a variable holds.
+// setScalar parses text as the type of v, and ignores the type that YAML gave it.
+// So a number may come from a variable, and an API key may be all digits. Errors
+// quote only what is written in the file, never a variable's value.
 func setScalar(v reflect.Value, f field, text, written string) error {
 	switch {
 	case v.Type() == reflect.TypeFor[time.Duration]():
@@ -187,15 +179,16 @@ func setScalar(v reflect.Value, f field, text, written string) error {
 		return err
 	case v.Kind() == reflect.Bool:
 		i := slices.Index([]string{"false", "true", "no", "yes", "off", "on", "0", "1"}, strings.ToLower(text))
-		if v.SetBool(i%2 == 1); i < 0 {
+		if i < 0 {
 			return errors.New("must be true or false")
 		}
+		v.SetBool(i%2 == 1)
 		return nil
 	}
 	if allowed := f.enum(); len(allowed) > 0 {
 		i := slices.IndexFunc(allowed, func(name string) bool { return strings.EqualFold(name, text) })
 		if i < 0 {
-			return fmt.Errorf("is %q, but must be one of: %s", scrub(written), strings.Join(allowed, ", "))
+			return fmt.Errorf("is %q, but must be one of: %s", redactName(written), strings.Join(allowed, ", "))
 		}
 		text = allowed[i]
 	}
@@ -224,7 +217,7 @@ func parseDuration(text string, f field) (time.Duration, error) {
 	if f.is("off") && (strings.EqualFold(text, "off") || text == "0") {
 		return 0, nil
 	}
-	// Some write 30 for seconds and others 30000 for milliseconds.
+	// A bare number is refused, because it could mean seconds or milliseconds.
 	if number, err := strconv.ParseFloat(text, 64); err == nil && number > 0 && number < math.MaxInt32 {
 		return 0, fmt.Errorf("needs a unit, as in %[1]ss (ms, s, m, h or d)", text)
 	}
@@ -238,7 +231,7 @@ func parseDuration(text string, f field) (time.Duration, error) {
 	return duration, nil
 }
 
-// appendJSON writes n as JSON, with its keys in order and its numbers' digits.
+// appendJSON writes n as JSON. It keeps the order of keys and the digits of numbers.
 func (d *decoder) appendJSON(out []byte, n *node) (_ []byte, err error) {
 	if n.isScalar() {
 		return d.appendScalar(out, n)
@@ -255,7 +248,8 @@ func (d *decoder) appendJSON(out []byte, n *node) (_ []byte, err error) {
 		if n.kind == mapKind {
 			out = append(jsonx.AppendString(out, child.key), ':')
 		}
-		if out, err = d.appendJSON(out, child); err != nil {
+		out, err = d.appendJSON(out, child)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -263,7 +257,7 @@ func (d *decoder) appendJSON(out []byte, n *node) (_ []byte, err error) {
 }
 
 func (d *decoder) appendScalar(out []byte, n *node) ([]byte, error) {
-	text, _, err := d.expand(n)
+	text, err := d.expand(n)
 	isNumber := jsontext.Value(text).Kind() == '0' && jsontext.Value(text).IsValid()
 	switch {
 	case n.kind == nullKind:

@@ -21,14 +21,16 @@ func LoadEnv(path string) error {
 	if err != nil {
 		return err
 	}
-	if data, err = toUTF8(path, data); err != nil {
+	data, err = toUTF8(path, data)
+	if err != nil {
 		return err
 	}
 	text := strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n")
 	file := envFile{values: map[string]string{}}
 	for rest := text; rest != ""; {
 		start := len(text) - len(rest)
-		if rest, err = file.read(rest); err != nil {
+		rest, err = file.read(rest)
+		if err != nil {
 			return &Error{path, 1 + strings.Count(text[:start], "\n"), err}
 		}
 	}
@@ -44,25 +46,25 @@ func LoadEnv(path string) error {
 
 // An envFile reads .env. The grammar is our own because each dotenv library
 // drops the $WORD of a password or expands nothing, and all of them refuse or
-// garble Windows paths. Its errors quote nothing: any text may be a key.
+// garble Windows paths. Its errors quote no text, as any of it may be a secret.
 type envFile struct {
 	values map[string]string
 	filled int // bytes that references have added
 }
 
 var (
-	// A line on its own that is a variable's name, as Docker allows, and not a key.
+	// bareName matches a line that has only a variable's name, as Docker allows.
 	bareName = regexp.MustCompile(`^(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+)$`)
-	// A path whose backslashes are doubled was written with escapes in mind.
+	// windowsPath matches a path with single backslashes, which are not escapes.
 	windowsPath = regexp.MustCompile(`^(?:[A-Za-z]:|\.\.?|~|%\w+%|\\\\[\w.?-]+)\\(?:[^\\]|$)`)
-	// An escape, a $${, or a ${NAME} or ${NAME:-default}, whose default may hold braces.
+	// envToken matches an escape, $${, ${NAME} or ${NAME:-default}. A default may hold braces.
 	envToken = regexp.MustCompile(`\\.|\$\$\{|\$\{\s*([^\x00-/:-@\[-^{-~]+)\s*(?::-((?:[^{}]|\{[^{}]*\})*))?\}`)
 
 	bareEscapes   = map[string]string{`\$`: "$"}
 	quotedEscapes = map[string]string{`\$`: "$", `\n`: "\n", `\r`: "\r", `\t`: "\t", `\"`: `"`, `\\`: `\`}
 )
 
-// read takes the first line of text, or more if a quoted value goes on.
+// read parses the first line of text, or several if a quoted value spans them.
 func (f *envFile) read(text string) (rest string, err error) {
 	line, rest := cutLine(text)
 	head := strings.TrimSpace(dropComment(" " + line))
@@ -83,13 +85,15 @@ func (f *envFile) read(text string) (rest string, err error) {
 		return "", errors.New("expected NAME=value, but the line has no =")
 	}
 	text = text[len(name)+1:]
-	if words = strings.Fields(name); len(words) == 2 && words[0] == "export" {
+	words = strings.Fields(name)
+	if len(words) == 2 && words[0] == "export" {
 		words = words[1:]
 	}
 	if len(words) != 1 || strings.ContainsFunc(words[0], notInName) {
 		return "", errors.New("expected NAME=value, with a name of letters, digits, dots, hyphens or underscores")
 	}
-	if f.values[words[0]], rest, err = f.value(text); f.filled > maxFileBytes {
+	f.values[words[0]], rest, err = f.value(text)
+	if f.filled > maxFileBytes {
 		return "", fmt.Errorf("with their variables filled in, the values have over %d MiB", maxFileBytes>>20)
 	}
 	return rest, err
@@ -165,7 +169,8 @@ func (f *envFile) expand(text string, escapes map[string]string) string {
 			end = at[0] + 1
 		default:
 			value := f.lookup(text[at[2]:at[3]])
-			if f.filled += len(value); value == "" && at[4] >= 0 {
+			f.filled += len(value)
+			if value == "" && at[4] >= 0 {
 				value = f.expand(text[at[4]:at[5]], escapes)
 			}
 			out.WriteString(value)
@@ -182,7 +187,8 @@ func (f *envFile) lookup(name string) string {
 	return f.values[name]
 }
 
-// cutLine also cuts at a byte order mark, which is where two files were joined.
+// cutLine splits off the first line of text. A byte order mark also ends a line,
+// since it shows where two files were joined.
 func cutLine(text string) (line, rest string) {
 	line, _, _ = strings.Cut(text, "\n")
 	if before, _, joined := strings.Cut(line, "\ufeff"); joined {
@@ -191,7 +197,8 @@ func cutLine(text string) (line, rest string) {
 	return line, strings.TrimPrefix(text[len(line):], "\n")
 }
 
-// dropComment keeps a # that follows no space, as in a password or a URL.
+// dropComment cuts a line at a # that follows a space. Any other # may be part of
+// a password or a URL.
 func dropComment(line string) string {
 	line, _, _ = strings.Cut(line, " #")
 	line, _, _ = strings.Cut(line, "\t#")

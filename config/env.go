@@ -9,13 +9,13 @@ import (
 // ${ that is neither.
 var reference = regexp.MustCompile(`\$\$\{|\$\{(?:\s*([A-Za-z_]\w*)\s*(:-[^{}]*)?\})?`)
 
-// expand returns the text of a scalar with its variables filled in, and whether
-// all of them were set. What a variable holds is never expanded or parsed.
-func (d *decoder) expand(n *node) (text string, complete bool, err error) {
-	if n.foreign || d.getenv == nil || !strings.Contains(n.text, "${") {
-		return n.text, true, nil
+// expand returns the text of a scalar with its variables filled in, and records
+// them in n. A variable's value is never expanded or parsed.
+func (d *decoder) expand(n *node) (text string, err error) {
+	if n.axCrew || d.getenv == nil || !strings.Contains(n.text, "${") {
+		return n.text, nil
 	}
-	complete, n.variables = true, nil
+	n.variables = nil
 	text = reference.ReplaceAllStringFunc(n.text, func(match string) string {
 		parts := reference.FindStringSubmatch(match)
 		switch {
@@ -26,12 +26,12 @@ func (d *decoder) expand(n *node) (text string, complete bool, err error) {
 			return ""
 		}
 		// A key that was pasted, or read from a file, often ends in a newline.
-		v := variable{name: parts[1], value: strings.TrimSpace(d.getenv(parts[1]))}
+		v := variable{node: n, name: parts[1], value: strings.TrimSpace(d.getenv(parts[1]))}
 		if v.value == "" {
-			v.value, v.unset = strings.TrimPrefix(parts[2], ":-"), parts[2] == ""
+			v.value, v.missing = strings.TrimPrefix(parts[2], ":-"), parts[2] == ""
 		}
-		n.variables, complete = append(n.variables, v), complete && !v.unset
+		n.variables = append(n.variables, v)
 		return v.value
 	})
-	return text, complete, err
+	return text, err
 }

@@ -50,9 +50,9 @@ func (n *node) errorAt(line int, format string, args ...any) error {
 	return &Error{File: n.file, Line: line, Err: err}
 }
 
-// place puts an error about a setting of n on that setting's line. It leaves
-// other errors as they are.
-func (n *node) place(err error) error {
+// locate gives an error about one of n's settings the file and line of that
+// setting. It returns other errors as they are.
+func (n *node) locate(err error) error {
 	if e, ok := errors.AsType[*freshet.SettingError](err); ok {
 		return n.errorIn(e.Setting, e.Problem)
 	}
@@ -74,35 +74,36 @@ func (n *node) errorIn(setting, problem string) error {
 }
 
 var (
-	// A slip such as {apiKey:sk-1} or a URL in place of a name puts a
-	// credential behind a name.
+	// afterName matches what follows a name in a mistake such as {apiKey:sk-1}, or
+	// in a URL that was written in place of a name. That may be a credential.
 	afterName = regexp.MustCompile(`(?s)([:=@?]|(?i:bearer|basic) ).+`)
 	keyLike   = regexp.MustCompile(`\b(?:sk|gsk|xai|whsec)[-_][\w-]+|[\w-]*[A-Za-z0-9]{24}[\w-]*`)
 )
 
-// scrub returns a name that Freshet does not know in a form that is safe to
+// redactName returns a name that Freshet does not know in a form that is safe to
 // print, since it may be a credential in the wrong place.
-func scrub(name string) string {
+func redactName(name string) string {
 	name = keyLike.ReplaceAllString(afterName.ReplaceAllString(name, "$1…"), "…")
 	return fmt.Sprintf("%.64s", name)
 }
 
-// unknown words the problem of a name that is not among those known. It may
-// be shown as something else, such as the ${NAME} that it came from.
+// unknown returns the error for a name that is not among those known. The error
+// quotes shown, which is the name as the file has it, such as ${NAME}.
 func unknown(what, name, shown string, known []string) error {
 	if len(known) == 0 {
-		return fmt.Errorf("unknown %s %q; the file defines none", what, scrub(shown))
+		return fmt.Errorf("unknown %s %q; the file defines none", what, redactName(shown))
 	}
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(name, a) - distance(name, b) })
 	if distance(name, nearest) <= max(2, len(nearest)/3) {
-		return fmt.Errorf("unknown %s %q; did you mean %q?", what, scrub(shown), nearest)
+		return fmt.Errorf("unknown %s %q; did you mean %q?", what, redactName(shown), nearest)
 	}
-	return fmt.Errorf("unknown %s %q; the nearest is %q, of: %s", what, scrub(shown), nearest, strings.Join(known, ", "))
+	return fmt.Errorf("unknown %s %q; the nearest is %q, of: %s", what, redactName(shown), nearest, strings.Join(known, ", "))
 }
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
-// distance takes max_steps for maxSteps, and systemPrompt as close to system.
+// distance measures how different two names are. It counts max_steps as equal to
+// maxSteps, and systemPrompt as close to system.
 func distance(name, known string) int {
 	fold := func(s string) string { return separators.Replace(strings.ToLower(fmt.Sprintf("%.64s", s))) }
 	name, known = fold(name), fold(known)

@@ -27,18 +27,18 @@ type Inline struct {
 	opts  Options
 	pool  storePool
 
-	// Webhooks go on delivering after their runs, until this is given up.
-	delivering context.Context
-	giveUp     context.CancelFunc
-	cleaning   sync.WaitGroup
+	// Webhooks keep delivering after their runs have ended, until this context ends.
+	delivering     context.Context
+	stopDelivering context.CancelFunc
+	cleaning       sync.WaitGroup
 }
 
-// Inline returns the builder for a server that has opened c as setup. Of opts,
-// which may be nil, only Logger counts.
+// Inline returns the builder for a server that has opened c as setup. It uses
+// only the Logger of opts, which may be nil.
 func (c *Config) Inline(setup *Setup, opts *Options) *Inline {
 	in := &Inline{host: c, setup: setup, pool: storePool{stores: map[string]*pooledStore{}}}
 	in.opts = Options{Store: "none", Getenv: func(string) string { return "" }, Logger: opts.withDefaults().Logger}
-	in.delivering, in.giveUp = context.WithCancel(context.Background())
+	in.delivering, in.stopDelivering = context.WithCancel(context.Background())
 	return in
 }
 
@@ -51,12 +51,13 @@ func (in *Inline) Agent(ctx context.Context, data []byte, name string) (agent *f
 			err = fmt.Errorf("%w: config: %w", freshet.ErrInvalidInput, mistake.Err)
 		}
 	}()
-	c, places, err := in.parse(data)
+	c, refs, err := in.parse(data)
 	if err != nil {
 		return nil, nil, err
 	}
 	if name == "" {
-		if name, err = c.DefaultAgent(); err != nil {
+		name, err = c.DefaultAgent()
+		if err != nil {
 			return nil, nil, c.fileError(errors.New(`there are several agents; choose one with "agent"`))
 		}
 	}
@@ -66,7 +67,8 @@ func (in *Inline) Agent(ctx context.Context, data []byte, name string) (agent *f
 	}
 	agent = setup.Agents[0]
 	var releaseStore func()
-	if agent.Store, releaseStore, err = in.store(ctx, places[name]); err != nil {
+	agent.Store, releaseStore, err = in.store(ctx, refs[name])
+	if err != nil {
 		return nil, nil, errors.Join(err, setup.Close())
 	}
 	return agent, func() {
@@ -80,49 +82,47 @@ func (in *Inline) Agent(ctx context.Context, data []byte, name string) (agent *f
 	}, nil
 }
 
-// A place is where a request wants threads kept: a store's name or URL.
-type place struct {
+// A storeRef is the name or URL of the store that a request chose for an agent.
+type storeRef struct {
 	where string
 	node  *node
 }
 
-// parse is [Parse] but for the stores. It returns the place of each agent.
-func (in *Inline) parse(data []byte) (*Config, map[string]place, error) {
+// parse is like [Parse], but takes the stores out of the configuration, so that
+// Open does not open them. It returns each agent's store by the agent's name.
+func (in *Inline) parse(data []byte) (*Config, map[string]storeRef, error) {
 	b := builder{Options: in.opts, file: fileSpec{Server: Server{HeartbeatTimeout: in.host.Server.HeartbeatTimeout}}, host: in.host}
-	root, err := readTree("config", data)
-	if err == nil {
-		err = new(decoder).into(root, &b.file)
-	}
-	if err != nil {
+	if err := b.read("config", data, &decoder{}); err != nil {
 		return nil, nil, err
 	}
-	places, own := map[string]place{}, b.file.Stores.byName()
+	refs, own := map[string]storeRef{}, b.file.Stores.byName()
 	for i, e := range b.file.Agents {
-		p := place{cmp.Or(e.value.Store, b.file.Store), cmp.Or(e.node.get("store"), root.get("store"))}
-		if url, ok := own[p.where]; ok {
-			p = place{url, root.get("stores", p.where)}
+		ref := storeRef{cmp.Or(e.value.Store, b.file.Store), cmp.Or(e.node.get("store"), b.file.get("store"))}
+		if url, ok := own[ref.where]; ok {
+			ref = storeRef{url, b.file.get("stores", ref.where)}
 		}
-		places[e.name], b.file.Agents[i].value.Store = p, ""
+		refs[e.name], b.file.Agents[i].value.Store = ref, ""
 	}
 	b.file.Stores = nil
 	c, err := b.build()
-	return c, places, err
+	return c, refs, err
 }
 
-// store returns the store at a place, which is nil for the server's default.
-func (in *Inline) store(ctx context.Context, p place) (_ thread.Store, release func(), err error) {
-	// Two handles on one back end would not know of each other's runs.
-	if p.where == "" || p.where == in.host.store.url {
+// store returns the store that ref names, or nil for the server's default store.
+func (in *Inline) store(ctx context.Context, ref storeRef) (_ thread.Store, release func(), err error) {
+	// A store that the server has open is reused, because two handles on one back
+	// end would not know of each other's runs.
+	if ref.where == "" || ref.where == in.host.store.url {
 		return nil, func() {}, nil
 	}
 	for _, e := range in.host.stores {
-		if p.where == e.name || p.where == e.value.url {
+		if ref.where == e.name || ref.where == e.value.url {
 			return in.setup.Stores[e.name], func() {}, nil
 		}
 	}
-	url, err := selfContained(p.where)
+	url, err := selfContained(ref.where)
 	if err != nil {
-		return nil, nil, p.node.errorf("%w", err)
+		return nil, nil, ref.node.errorf("%w", err)
 	}
 	return in.pool.get(ctx, url)
 }
@@ -134,8 +134,8 @@ func (in *Inline) Stores() map[string]thread.Store { return in.pool.byName() }
 // Close waits for webhooks until ctx ends, and closes the stores. Call it once
 // no more runs are going on.
 func (in *Inline) Close(ctx context.Context) {
-	defer in.giveUp()
-	defer context.AfterFunc(ctx, in.giveUp)()
+	defer in.stopDelivering()
+	defer context.AfterFunc(ctx, in.stopDelivering)()
 	in.cleaning.Wait()
 	in.pool.close()
 }

@@ -23,8 +23,8 @@ const (
 	openTimeout     = 30 * time.Second
 )
 
-// selfContained checks a request's store, and spells out all that its driver
-// would otherwise take from the environment or the home folder.
+// selfContained checks the URL of a request's store. It adds every setting that
+// the driver would otherwise take from the environment or the home folder.
 func selfContained(raw string) (string, error) {
 	if raw == "none" || raw == "memory" {
 		return raw, nil
@@ -80,16 +80,16 @@ type storePool struct {
 
 // The pool's mutex guards a pooledStore.
 type pooledStore struct {
-	name  string // random, since the URL is a secret
-	open  func() (thread.Store, error)
-	store thread.Store // nil until it is open
-	users int
-	used  time.Time
-	idle  *time.Timer
+	name     string // random, since the URL is a secret
+	open     func() (thread.Store, error)
+	store    thread.Store // nil until it is open
+	requests int          // how many are using it
+	released time.Time
+	idle     *time.Timer // closes it after pooledStoreIdle without a request
 }
 
 func (p *storePool) get(ctx context.Context, url string) (_ thread.Store, release func(), err error) {
-	s, err := p.join(ctx, url)
+	s, err := p.acquire(ctx, url)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -101,49 +101,54 @@ func (p *storePool) get(ctx context.Context, url string) (_ thread.Store, releas
 		return nil, nil, err
 	}
 	s.store = opened
-	return opened, func() { p.leave(url, s) }, nil
+	return opened, func() { p.release(s) }, nil
 }
 
-func (p *storePool) join(ctx context.Context, url string) (*pooledStore, error) {
+// acquire counts a request as using the store at a URL, which may not be open yet.
+func (p *storePool) acquire(ctx context.Context, url string) (*pooledStore, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stores[url] == nil {
-		if len(p.stores) >= maxPooledStores && !p.dropOldest() {
-			return nil, fmt.Errorf("requests are using %d stores, which is as many as the server opens", maxPooledStores)
-		}
-		p.stores[url] = &pooledStore{name: "inline-" + rand.Text(), open: sync.OnceValues(func() (thread.Store, error) {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), openTimeout) // others may be waiting for it
-			defer cancel()
-			return store.Open(ctx, url)
-		})}
+	if s := p.stores[url]; s != nil {
+		s.requests++
+		return s, nil
 	}
-	s := p.stores[url]
-	s.users++
+	if len(p.stores) >= maxPooledStores && !p.dropOldest() {
+		return nil, fmt.Errorf("requests are using %d stores, which is as many as the server opens", maxPooledStores)
+	}
+	s := &pooledStore{name: "inline-" + rand.Text(), requests: 1}
+	s.open = sync.OnceValues(func() (thread.Store, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), openTimeout) // others may be waiting for it
+		defer cancel()
+		return store.Open(ctx, url)
+	})
+	s.idle = time.AfterFunc(pooledStoreIdle, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if s.canClose(url) {
+			p.drop(url, s)
+		}
+	})
+	p.stores[url] = s
 	return s, nil
 }
 
-func (p *storePool) leave(url string, s *pooledStore) {
+func (p *storePool) release(s *pooledStore) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s.users, s.used = s.users-1, time.Now(); s.idle == nil {
-		s.idle = time.AfterFunc(pooledStoreIdle, func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			if s.canClose(url) {
-				p.drop(url, s)
-			}
-		})
-	}
+	s.requests--
+	s.released = time.Now()
 	s.idle.Reset(pooledStoreIdle)
 }
 
 // canClose is never true of a store in memory, whose threads would be lost.
-func (s *pooledStore) canClose(url string) bool { return s.users == 0 && strings.Contains(url, "://") }
+func (s *pooledStore) canClose(url string) bool {
+	return s.requests == 0 && strings.Contains(url, "://")
+}
 
 func (p *storePool) dropOldest() bool {
 	var oldest string
 	for url, s := range p.stores {
-		if s.canClose(url) && (oldest == "" || s.used.Before(p.stores[oldest].used)) {
+		if s.canClose(url) && (oldest == "" || s.released.Before(p.stores[oldest].released)) {
 			oldest = url
 		}
 	}
@@ -157,9 +162,10 @@ func (p *storePool) drop(url string, s *pooledStore) {
 	if p.stores[url] != s {
 		return
 	}
-	if delete(p.stores, url); s.store != nil {
-		s.idle.Stop()
-		go s.store.Close() // all that it was given is stored
+	delete(p.stores, url)
+	s.idle.Stop()
+	if s.store != nil {
+		go s.store.Close() // an error loses nothing, as every write has returned
 	}
 }
 
@@ -179,7 +185,7 @@ func (p *storePool) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for url, s := range p.stores {
-		if s.users == 0 {
+		if s.requests == 0 {
 			p.drop(url, s)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/freshet-run/freshet/internal/redact"
 	"github.com/freshet-run/freshet/tool/mcptool"
 )
@@ -37,7 +39,8 @@ func (b *builder) planServers() error {
 			return e.node.errorf("a tool has this name too; rename one of them")
 		}
 		var err error
-		if b.servers[e.name], err = planServer(e.name, e.value, e.node); err != nil {
+		b.servers[e.name], err = planServer(e.name, e.value, e.node)
+		if err != nil {
 			return err
 		}
 	}
@@ -46,45 +49,38 @@ func (b *builder) planServers() error {
 
 func planServer(name string, spec mcpSpec, n *node) (*serverPlan, error) {
 	plan := &serverPlan{name: name, node: n, options: mcptool.Options{
-		Command: n.get("command").orStandIn(spec.Command, "unset"), Args: spec.Args, Env: spec.Env.byName(),
-		URL: n.get("url").orStandIn(spec.URL, standInURL), Headers: spec.Headers.byName(),
+		Command: n.get("command").orPlaceholder(spec.Command, "unset"), Args: spec.Args, Env: spec.Env.byName(),
+		URL: n.get("url").orPlaceholder(spec.URL, placeholderURL), Headers: spec.Headers.byName(),
 		Transport: spec.Transport, Tools: spec.Tools, SkipMissing: spec.SkipMissing, StartTimeout: spec.StartTimeout, Adjust: spec.apply,
 		Secrets: n.secrets(redact.IsProgramCredential),
 	}}
 	var err error
 	plan.options.Dir, err = filepath.Abs(filepath.Dir(n.file))
-	return plan, n.place(cmp.Or(err, plan.options.Validate()))
+	return plan, n.locate(cmp.Or(err, plan.options.Validate()))
 }
 
-// connectAll starts the servers all at once, since each may take many seconds. On
-// an error it still returns those that are to be closed.
+// connectAll connects to the servers concurrently, since each may take many
+// seconds. Even with an error, the caller must close the servers that it returns.
 func connectAll(ctx context.Context, plans map[*serverPlan]bool) (map[*serverPlan]*mcptool.Server, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var (
-		group   sync.WaitGroup
-		mu      sync.Mutex
-		servers = map[*serverPlan]*mcptool.Server{}
-		first   error
-	)
+	group, ctx := errgroup.WithContext(ctx)
+	var mu sync.Mutex
+	servers := map[*serverPlan]*mcptool.Server{}
 	for plan := range plans {
-		group.Go(func() {
+		group.Go(func() error {
 			server, err := mcptool.Connect(ctx, plan.name, &plan.options)
+			if err != nil {
+				return plan.node.locate(err)
+			}
 			mu.Lock()
 			defer mu.Unlock()
-			if err != nil {
-				first = cmp.Or(first, plan.node.place(err))
-				cancel()
-				return
-			}
 			servers[plan] = server
+			return nil
 		})
 	}
-	group.Wait()
-	return servers, first
+	return servers, group.Wait()
 }
 
-// closeAll closes the servers all at once, since each has time to end by itself.
+// closeAll closes the servers concurrently, since each Close waits for a process to exit.
 func closeAll(servers map[*serverPlan]*mcptool.Server) {
 	var group sync.WaitGroup
 	for _, server := range servers {

@@ -25,21 +25,21 @@ var wires = map[string]func(string, *provider.Options) provider.Model{
 }
 
 type providerPlan struct {
-	wire    string
-	options provider.Options
-	models  map[string]modelSpec
-	unset   error
-	// addressless says that the base URL has yet to come from the environment.
-	addressless bool
+	wire     string
+	options  provider.Options
+	models   map[string]modelSpec
+	unusable error
+	// lacksBaseURL is set if the base URL needs a variable that is not set.
+	lacksBaseURL bool
 }
 
 type modelPlan struct {
-	model provider.Model
-	node  *node
-	unset error
+	model    provider.Model
+	node     *node
+	unusable error
 }
 
-// canonical returns the one name under which a provider is filed, so that the
+// canonical returns a provider's name with any alias resolved, so that the
 // settings for google also hold for its alias gemini.
 func canonical(name string) string {
 	vendor, _ := catalog.LookupVendor(name)
@@ -74,7 +74,8 @@ func (b *builder) planProviders() error {
 
 func (b *builder) planProvider(name string, spec providerSpec) providerPlan {
 	vendor, _ := catalog.LookupVendor(name)
-	// A provider that finds its key itself can name the variable in its errors.
+	// A key from the real environment is left for the provider to find, because its
+	// errors can then name the variable.
 	if key := keyOf(vendor, b.Getenv); spec.APIKey == "" && spec.BaseURL == "" && key != keyOf(vendor, os.Getenv) {
 		spec.APIKey = key
 	}
@@ -89,9 +90,9 @@ func (b *builder) planProvider(name string, spec providerSpec) providerPlan {
 
 			IgnoreEnvironment: b.host != nil,
 		},
-		models:      spec.Models.byName(),
-		unset:       spec.unset(),
-		addressless: spec.get("baseURL").unset() != nil || cmp.Or(spec.BaseURL, vendor.BaseURL) == "",
+		models:       spec.Models.byName(),
+		unusable:     spec.unset(),
+		lacksBaseURL: spec.get("baseURL").unset() != nil || cmp.Or(spec.BaseURL, vendor.BaseURL) == "",
 	}
 }
 
@@ -116,7 +117,7 @@ func (p providerPlan) model(name string) provider.Model {
 // checkWithoutKey finds what would be wrong with a model whatever the
 // environment holds: a malformed address, or a model that has been retired.
 func (p providerPlan) checkWithoutKey(name string) error {
-	if p.addressless {
+	if p.lacksBaseURL {
 		return nil
 	}
 	p.options.APIKey = "unchecked"
@@ -136,7 +137,7 @@ func (p providerPlan) checkAddress() error {
 func (b *builder) planModels(spec agentSpec) ([]modelPlan, error) {
 	names, nodes := []string{spec.Model}, []*node{spec.get("model")}
 	if b.Model != "" {
-		nodes[0].forget()
+		nodes[0].dropVariables()
 		names[0], nodes[0] = b.Model, flag("model", b.Model)
 	}
 	if names[0] == "" && nodes[0].unset() == nil {
@@ -148,7 +149,8 @@ func (b *builder) planModels(spec agentSpec) ([]modelPlan, error) {
 	plans := make([]modelPlan, len(names))
 	for i, name := range names {
 		var err error
-		if plans[i], err = b.planModel(name, nodes[i]); err != nil {
+		plans[i], err = b.planModel(name, nodes[i])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -157,7 +159,7 @@ func (b *builder) planModels(spec agentSpec) ([]modelPlan, error) {
 
 func (b *builder) planModel(full string, n *node) (modelPlan, error) {
 	if err := n.unset(); err != nil {
-		return unusableModel(n, err), nil // it is kept for Open
+		return unusableModel(n, err), nil // Open reports it
 	}
 	if name, ok := strings.CutPrefix(full, relay.Provider+"/"); ok && name != "" && b.host != nil {
 		return modelPlan{model: relay.New(name), node: n}, nil
@@ -169,27 +171,29 @@ func (b *builder) planModel(full string, n *node) (modelPlan, error) {
 	if err := plan.checkWithoutKey(name); err != nil {
 		return modelPlan{}, n.errorf("%w", err)
 	}
-	return modelPlan{plan.model(name), n, plan.unset}, nil
+	return modelPlan{plan.model(name), n, plan.unusable}, nil
 }
 
-// unusableModel is never called. It lets the rest of an agent be checked.
+// unusableModel returns the plan of a model that will never be called. It lets the
+// rest of an agent be checked.
 func unusableModel(n *node, why error) modelPlan {
-	return modelPlan{openai.New("unset", &provider.Options{BaseURL: standInURL, Price: &llm.Price{}}), n, why}
+	return modelPlan{openai.New("unset", &provider.Options{BaseURL: placeholderURL, Price: &llm.Price{}}), n, why}
 }
 
 // check reports what keeps the model from being called, such as a missing key.
 func (m modelPlan) check() error {
-	if err := m.model.Check(); m.unset == nil && err != nil {
+	if err := m.model.Check(); m.unusable == nil && err != nil {
 		return m.node.errorf("%w", err)
 	}
-	return m.unset
+	return m.unusable
 }
 
 // findProvider takes "provider/model" apart.
 func (b *builder) findProvider(full string, n *node) (plan providerPlan, model string, err error) {
 	prefix, model, _ := strings.Cut(full, "/")
-	if prefix, model = strings.TrimSpace(prefix), strings.TrimSpace(model); prefix == "" || model == "" {
-		return plan, "", n.errorf("is %q, but must be provider/model, such as %s", scrub(n.text), exampleModel())
+	prefix, model = strings.TrimSpace(prefix), strings.TrimSpace(model)
+	if prefix == "" || model == "" {
+		return plan, "", n.errorf("is %q, but must be provider/model, such as %s", redactName(n.text), exampleModel())
 	}
 	plan, ok := b.provider(prefix)
 	if !ok {
@@ -204,7 +208,7 @@ func (b *builder) provider(name string) (providerPlan, bool) {
 	if plan, defined := b.providers[canonical(name)]; defined {
 		return plan, true
 	}
-	if plan, lent := cmp.Or(b.host, &Config{}).providers[canonical(name)]; lent {
+	if plan, onServer := cmp.Or(b.host, &Config{}).providers[canonical(name)]; onServer {
 		return plan, true
 	}
 	vendor, known := catalog.LookupVendor(name)

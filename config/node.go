@@ -2,8 +2,6 @@ package config
 
 import (
 	"fmt"
-	"iter"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -33,27 +31,28 @@ type node struct {
 	// blockLine is where the text starts, if its lines are those of the file.
 	blockLine int
 
-	// variables are those that decoding the scalar looked up.
+	// variables are those that the scalar uses. Decoding sets them.
 	variables []variable
-	// foreign says that n follows the rules of AxCrew, where ${ is plain text.
-	// There, a setting that Freshet does not act on is ignored.
-	foreign, ignored bool
+	axCrew    bool // n is part of an AxCrew file, where ${ is plain text
+	ignored   bool // n is a setting of AxCrew that Freshet does not act on
 }
 
 // A variable is one use of ${NAME}.
 type variable struct {
+	node        *node
 	name, value string
-	unset       bool
+	missing     bool // it is not set, and has no default
 }
 
 func (n *node) isScalar() bool { return n.kind != listKind && n.kind != mapKind }
 
-// isAside reports whether n is only for editors, or a place for anchors.
-func (n *node) isAside() bool {
+// isExtension reports whether n is a top-level key that Freshet skips: $schema, which
+// is for editors, or one that starts with x-, which can hold YAML anchors.
+func (n *node) isExtension() bool {
 	return n.parent != nil && n.parent.parent == nil && (n.key == "$schema" || strings.HasPrefix(n.key, "x-"))
 }
 
-// path returns n's place, such as agents.support.tools[0].
+// path returns the keys that lead to n, such as agents.support.tools[0].
 func (n *node) path() string {
 	switch {
 	case n.parent == nil:
@@ -61,7 +60,7 @@ func (n *node) path() string {
 	case n.parent.kind == listKind:
 		return fmt.Sprintf("%s[%s]", n.parent.path(), n.key)
 	}
-	key := scrub(n.key)
+	key := redactName(n.key)
 	if quoted := strconv.Quote(key); len(quoted) != len(key)+2 {
 		key = quoted
 	}
@@ -81,8 +80,8 @@ func (n *node) get(keys ...string) *node {
 	return nil
 }
 
-// at is like get, but stops at the last node that exists, which is the best
-// place for an error.
+// at is like get, but returns the deepest node that exists, so that an error about
+// a missing key still has a line.
 func (n *node) at(keys ...string) *node {
 	for _, key := range keys {
 		if child := n.get(key); child != nil {
@@ -92,7 +91,8 @@ func (n *node) at(keys ...string) *node {
 	return n
 }
 
-// lineInFile returns the best line of the file for a line of n's text.
+// lineInFile converts a line number in n's text to one in the file. Unless the text
+// is a literal block, that is the line of n's key.
 func (n *node) lineInFile(line int) int {
 	if n.blockLine == 0 {
 		return n.line
@@ -100,31 +100,26 @@ func (n *node) lineInFile(line int) int {
 	return n.blockLine + line - 1
 }
 
-// all yields n, which may be nil, and the nodes below it.
-func (n *node) all() iter.Seq[*node] {
-	return func(yield func(*node) bool) { n.yieldAll(yield) }
-}
-
-func (n *node) yieldAll(yield func(*node) bool) bool {
-	return n == nil || yield(n) && !slices.ContainsFunc(n.children, func(child *node) bool { return !child.yieldAll(yield) })
-}
-
-// uses yields the variables used in and below n, which may be nil.
-func (n *node) uses() iter.Seq2[*node, variable] {
-	return func(yield func(*node, variable) bool) {
-		for user := range n.all() {
-			for _, v := range user.variables {
-				if !yield(user, v) {
-					return
-				}
-			}
-		}
+// walk calls visit with n, unless it is nil, and with every node below it.
+func (n *node) walk(visit func(*node)) {
+	if n == nil {
+		return
+	}
+	visit(n)
+	for _, child := range n.children {
+		child.walk(visit)
 	}
 }
 
-// secrets returns what the variables in and below n hold, if it is secret.
+// allVariables returns the variables used in and below n, which may be nil.
+func (n *node) allVariables() (all []variable) {
+	n.walk(func(part *node) { all = append(all, part.variables...) })
+	return all
+}
+
+// secrets returns the values of the variables in and below n that are credentials.
 func (n *node) secrets(isCredential func(name, value string) bool) (values []string) {
-	for _, v := range n.uses() {
+	for _, v := range n.allVariables() {
 		if isCredential(v.name, v.value) {
 			values = append(values, v.value)
 		}
@@ -132,28 +127,28 @@ func (n *node) secrets(isCredential func(name, value string) bool) (values []str
 	return values
 }
 
-// standInURL is an address that leads nowhere.
-const standInURL = "https://unset.invalid"
+// placeholderURL replaces a URL that needs a variable that is not set. It never resolves.
+const placeholderURL = "https://unset.invalid"
 
-// orStandIn returns n's value, or a valid one if n needs a variable that is not
-// set, so that the settings beside it can still be checked.
-func (n *node) orStandIn(value, standIn string) string {
+// orPlaceholder returns value, or placeholder if n needs a variable that is not set. That
+// lets the settings beside n be checked.
+func (n *node) orPlaceholder(value, placeholder string) string {
 	if n.unset() != nil {
-		return standIn
+		return placeholder
 	}
 	return value
 }
 
 // unset reports the first variable that n needs and the environment lacks.
 func (n *node) unset() error {
-	for user, v := range n.uses() {
-		if v.unset {
-			return user.unsetError(v)
+	for _, v := range n.allVariables() {
+		if v.missing {
+			return v.missingError()
 		}
 	}
 	return nil
 }
 
-func (n *node) unsetError(v variable) error {
-	return n.errorf("the environment variable %s is not set; set it, or add it to .env", v.name)
+func (v variable) missingError() error {
+	return v.node.errorf("the environment variable %s is not set; set it, or add it to .env", v.name)
 }

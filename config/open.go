@@ -34,9 +34,9 @@ type Setup struct {
 // anything is opened. Any other error is a store or server that would not open.
 func (c *Config) Open(ctx context.Context, names ...string) (*Setup, error) {
 	var stores []string
-	var unset error
+	var unusable error
 	if len(names) == 0 {
-		names, stores, unset = c.AgentNames(), c.stores.names(), c.root.get("server").unset()
+		names, stores, unusable = c.AgentNames(), c.stores.names(), c.root.get("server").unset()
 	}
 	called, err := pick(c, "agent", c.agents, names)
 	if err != nil {
@@ -46,7 +46,7 @@ func (c *Config) Open(ctx context.Context, names ...string) (*Setup, error) {
 	crew := map[*freshet.Agent]agentPlan{}
 	for _, plan := range called {
 		agent := agents[plan.agent.Name]
-		setup.Agents, err = append(setup.Agents, agent), cmp.Or(err, plan.webhook.unset)
+		setup.Agents, err = append(setup.Agents, agent), cmp.Or(err, plan.webhook.unusable)
 		for _, member := range agent.Crew() {
 			crew[member], err = plans[member.Name], cmp.Or(err, plans[member.Name].check())
 		}
@@ -56,14 +56,15 @@ func (c *Config) Open(ctx context.Context, names ...string) (*Setup, error) {
 	}
 	for _, e := range c.stores {
 		if slices.Contains(stores, e.name) {
-			unset = cmp.Or(unset, e.value.unset)
+			unusable = cmp.Or(unusable, e.value.unusable)
 		}
 	}
-	if err = cmp.Or(err, unset); err != nil {
+	if err := cmp.Or(err, unusable); err != nil {
 		return nil, err
 	}
 
-	if err = setup.openStores(ctx, c, stores); err == nil {
+	err = setup.openStores(ctx, c, stores)
+	if err == nil {
 		err = setup.connect(ctx, crew)
 	}
 	if err != nil {
@@ -80,7 +81,7 @@ func (c *Config) Open(ctx context.Context, names ...string) (*Setup, error) {
 }
 
 func (p agentPlan) check() error {
-	err := cmp.Or(p.models[0].unset, p.unset) // no key would mend a retired model
+	err := cmp.Or(p.models[0].unusable, p.unusable) // a retired model is reported before a missing key
 	for _, m := range p.models {
 		err = cmp.Or(err, m.check())
 	}
@@ -94,7 +95,8 @@ func (s *Setup) openStores(ctx context.Context, c *Config, names []string) error
 	}
 	s.Store = opened
 	for _, name := range names {
-		if opened, err = c.OpenStore(ctx, name); err != nil {
+		opened, err = c.OpenStore(ctx, name)
+		if err != nil {
 			return err
 		}
 		s.Stores[name] = opened
@@ -110,7 +112,8 @@ func (s *Setup) connect(ctx context.Context, crew map[*freshet.Agent]agentPlan) 
 			needed[server] = true
 		}
 	}
-	if s.servers, err = connectAll(ctx, needed); err != nil {
+	s.servers, err = connectAll(ctx, needed)
+	if err != nil {
 		return err
 	}
 	for agent, plan := range crew {
@@ -118,7 +121,7 @@ func (s *Setup) connect(ctx context.Context, crew map[*freshet.Agent]agentPlan) 
 		for _, server := range plan.servers {
 			servers = append(servers, s.servers[server])
 		}
-		// Sub-agents are tools too, so a server's tool gives way to their names.
+		// Sub-agents are tools too, so a server's tool must not take one of their names.
 		taken := make([]tool.Tool, len(agent.Agents))
 		for i, sub := range agent.Agents {
 			taken[i].Name = sub.ToolName()
@@ -128,7 +131,7 @@ func (s *Setup) connect(ctx context.Context, crew map[*freshet.Agent]agentPlan) 
 	// Only now are all the tools known that a toolChoice may name.
 	for agent, plan := range crew {
 		if err := agent.Validate(); err != nil {
-			return plan.node.place(err)
+			return plan.node.locate(err)
 		}
 	}
 	return nil
@@ -145,8 +148,8 @@ func (c *Config) OpenStore(ctx context.Context, name string) (thread.Store, erro
 		}
 		plan = plans[0]
 	}
-	if plan.unset != nil {
-		return nil, plan.unset
+	if plan.unusable != nil {
+		return nil, plan.unusable
 	}
 	opened, err := store.Open(ctx, plan.url)
 	if err != nil && name != "" {

@@ -49,7 +49,8 @@ func toUTF8(name string, data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; err != nil || !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		number++
+		if err != nil || !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, &Error{File: name, Line: number, Err: errors.New("this is not UTF-8 text; save the file as UTF-8")}
 		}
 	}
@@ -63,20 +64,27 @@ func readTree(name string, data []byte) (*node, error) {
 		return nil, err
 	}
 	root := &node{file: name, line: 1}
-	var doc *yaml.Node
-	// YAML is not quite a superset of JSON: it lacks surrogate pairs, for one.
-	if jsontext.Value(text).IsValid(anyNames) {
-		doc = (&jsonReader{text: text, in: jsontext.NewDecoder(bytes.NewReader(text), anyNames), line: 1}).value()
-	} else if line := commentInJSON(text); line > 0 {
-		return nil, root.errorAt(line, wrongComment)
-	} else if doc, err = readYAML(root, text); err != nil {
+	doc, err := parseDocument(root, text)
+	if err != nil {
 		return nil, err
 	}
 	return root, new(resolver).fill(root, doc, 0)
 }
 
-// anyNames leaves duplicate keys to the resolver, which knows their lines.
-var anyNames = jsontext.AllowDuplicateNames(true)
+// parseDocument does not leave JSON to the YAML parser, which refuses some of it,
+// such as surrogate pairs.
+func parseDocument(root *node, text []byte) (*yaml.Node, error) {
+	if jsontext.Value(text).IsValid(allowDuplicates) {
+		return (&jsonReader{text: text, in: jsontext.NewDecoder(bytes.NewReader(text), allowDuplicates), line: 1}).value(), nil
+	}
+	if line := commentInJSON(text); line > 0 {
+		return nil, root.errorAt(line, wrongComment)
+	}
+	return readYAML(root, text)
+}
+
+// allowDuplicates leaves duplicate keys to the resolver, which knows their lines.
+var allowDuplicates = jsontext.AllowDuplicateNames(true)
 
 const wrongComment = "a comment starts with #, not // or /*"
 
@@ -85,7 +93,7 @@ func startsComment(s string) bool { return strings.HasPrefix(s, "//") || strings
 // commentInJSON returns the line of a comment at which text stops being JSON,
 // or zero. YAML would take the comment for a value, and fail later or not at all.
 func commentInJSON(text []byte) int {
-	in := jsontext.NewDecoder(bytes.NewReader(text), anyNames)
+	in := jsontext.NewDecoder(bytes.NewReader(text), allowDuplicates)
 	var err error
 	for err == nil {
 		_, err = in.ReadValue()
@@ -109,7 +117,7 @@ func commentInYAML(lines []string, syntax *yaml.LoadError) (line int) {
 	if line == 0 {
 		return 0
 	}
-	// It may be a line of JavaScript, and then the error is there without it.
+	// If the error remains without those lines, they were probably JavaScript.
 	again, ok := errors.AsType[*yaml.LoadError](yaml.Unmarshal([]byte(strings.Join(lines, "\n")), new(yaml.Node)))
 	if ok && again.Mark.Line == syntax.Mark.Line {
 		return 0
@@ -197,7 +205,8 @@ func (r *jsonReader) value() *yaml.Node {
 	case 'n':
 		n.Tag = "!!null"
 	case '[', '{':
-		if n.Kind = yaml.SequenceNode; token.Kind() == '{' {
+		n.Kind = yaml.SequenceNode
+		if token.Kind() == '{' {
 			n.Kind = yaml.MappingNode
 		}
 		for r.in.PeekKind() != ']' && r.in.PeekKind() != '}' {
@@ -226,7 +235,8 @@ func (r *resolver) fill(n *node, from *yaml.Node, depth int) error {
 		return &Error{n.file, n.line, fmt.Errorf("with its aliases written out, the file has over %d values or %d MiB", maxNodes, maxTextBytes>>20)}
 	}
 	var known bool
-	if n.kind, known = kinds[from.ShortTag()]; !known || n.isScalar() != (from.Kind == yaml.ScalarNode) {
+	n.kind, known = kinds[from.ShortTag()]
+	if !known || n.isScalar() != (from.Kind == yaml.ScalarNode) {
 		return n.errorf("this YAML tag is not supported; put quotes around a value that starts with !, and read the environment with ${NAME}")
 	}
 	switch from.Kind {
@@ -271,7 +281,7 @@ func (r *resolver) fillMap(n *node, from *yaml.Node, depth int) error {
 			return n.errorAt(line, wrongComment)
 		}
 		if first, repeated := lines[key.Value]; repeated {
-			return n.errorAt(line, "duplicate key %q, first on line %d", scrub(key.Value), first)
+			return n.errorAt(line, "duplicate key %q, first on line %d", redactName(key.Value), first)
 		}
 		lines[key.Value] = line
 	}

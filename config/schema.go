@@ -30,7 +30,7 @@ func Schema() []byte {
 
 func schemaOf(t reflect.Type, f field) *jsonschema.Schema {
 	switch value := reflect.New(t).Interface().(type) {
-	case shape:
+	case customType:
 		return value.schema()
 	case *toolSpec:
 		return ref("tool")

@@ -7,7 +7,7 @@ import (
 )
 
 // Server holds the settings of the server. Its durations have their defaults
-// filled in; a limit that is zero leaves the default to whoever enforces it.
+// filled in; a limit that is zero means the default of package server.
 type Server struct {
 	APIKeys   []APIKey `key:"apiKeys" doc:"Keys that callers send as Bearer tokens. With neither apiKeys nor jwt, the server answers only on localhost."`
 	JWT       *JWT     `key:"jwt" doc:"Accept JSON Web Tokens as Bearer tokens. Their claims fill in {user.NAME}."`

@@ -18,10 +18,10 @@ import (
 //	enum      the values allowed, in any case
 //	min, max  the range of a number
 //
-// A struct that embeds *node learns where in the file it came from.
+// In a struct that embeds source, the decoder also records the struct's node.
 
 type fileSpec struct {
-	*node
+	source
 	Store      string              `key:"store" doc:"Where threads are kept: none, memory, or a URL such as sqlite:freshet.db (the default). A relative path starts at this file."`
 	Stores     named[string]       `key:"stores" doc:"More stores, by name. An agent picks one with its own store key."`
 	Providers  named[providerSpec] `key:"providers" doc:"Model providers, by name. Known vendors such as openai, anthropic, google and ollama need no entry."`
@@ -34,7 +34,7 @@ type fileSpec struct {
 }
 
 type providerSpec struct {
-	*node
+	source
 	Wire         string           `key:"wire" enum:"openai-chat openai-responses anthropic gemini" doc:"The API's format. A known vendor needs none."`
 	BaseURL      string           `key:"baseURL" doc:"The API's address, up to and including its version, such as http://127.0.0.1:8080/v1."`
 	APIKey       string           `key:"apiKey" doc:"Best written as ${NAME}. A known vendor's default is its usual environment variable."`
@@ -57,7 +57,7 @@ type priceSpec struct {
 }
 
 type toolSpec struct {
-	*node
+	source
 	functionSpec
 	Type         string      `key:"type" enum:"function" doc:"Part of OpenAI's function format."`
 	HTTP         *httpSpec   `key:"http" doc:"The endpoint that does the work. A tool without http, function or functionFile is the caller's to run."`
@@ -90,7 +90,7 @@ type httpSpec struct {
 }
 
 type agentSpec struct {
-	*node
+	source
 	Description      string               `key:"description" doc:"What the agent is for. Its parent reads this, if it is a sub-agent."`
 	Model            string               `key:"model" doc:"provider/model, split at the first slash. Required unless --model is given."`
 	Fallback         []string             `key:"fallback" doc:"Models to try, in order, once the model has failed for good."`

@@ -14,8 +14,8 @@ import (
 )
 
 type toolPlan struct {
-	tool  tool.Tool
-	unset error
+	tool     tool.Tool
+	unusable error
 }
 
 func (b *builder) planTools() error {
@@ -47,7 +47,7 @@ func (b *builder) addTool(agent *agentPlan, ref toolRef) (err error) {
 	case ref.node.unset() != nil:
 		return nil //nolint:nilerr // Open reports it
 	case server != nil:
-		agent.servers, agent.unset = append(agent.servers, server), cmp.Or(agent.unset, server.node.unset())
+		agent.servers, agent.unusable = append(agent.servers, server), cmp.Or(agent.unusable, server.node.unset())
 		return nil
 	case defined:
 	case builtins[ref.name] != nil:
@@ -56,7 +56,7 @@ func (b *builder) addTool(agent *agentPlan, ref toolRef) (err error) {
 		known := slices.Concat(slices.Sorted(maps.Keys(b.tools)), b.file.MCPServers.names(), slices.Sorted(maps.Keys(builtins)))
 		return ref.node.errorf("%w", unknown("tool", ref.name, ref.node.text, known))
 	}
-	agent.agent.Tools, agent.unset = append(agent.agent.Tools, plan.tool), cmp.Or(agent.unset, plan.unset)
+	agent.agent.Tools, agent.unusable = append(agent.agent.Tools, plan.tool), cmp.Or(agent.unusable, plan.unusable)
 	return err
 }
 
@@ -116,9 +116,9 @@ func (spec policySpec) apply(t *tool.Tool) {
 	t.MaxResultBytes = cmp.Or(spec.MaxResultBytes, t.MaxResultBytes)
 }
 
-func (spec policySpec) plan(t tool.Tool, unset error) toolPlan {
+func (spec policySpec) plan(t tool.Tool, unusable error) toolPlan {
 	spec.apply(&t)
-	return toolPlan{t, unset}
+	return toolPlan{t, unusable}
 }
 
 func implementInline(t tool.Tool, n *node) (tool.Tool, error) {
@@ -137,7 +137,7 @@ func implementInline(t tool.Tool, n *node) (tool.Tool, error) {
 
 func implementInFile(t tool.Tool, path string, n *node) (tool.Tool, error) {
 	if n.unset() != nil {
-		return unfinished(t), nil //nolint:nilerr // Open reports it
+		return withPlaceholderRun(t), nil //nolint:nilerr // Open reports it
 	}
 	if path == "" {
 		return t, n.errorf("is empty; name a file of JavaScript")
@@ -148,7 +148,8 @@ func implementInFile(t tool.Tool, path string, n *node) (tool.Tool, error) {
 		// Not wrapped, or it would look as if the configuration were missing.
 		return t, n.errorf("%s", err.Error())
 	}
-	if source, err = toUTF8(path, source); err != nil {
+	source, err = toUTF8(path, source)
+	if err != nil {
 		return t, err
 	}
 	t, err = jstool.New(t.Name, t.Description, string(source), &jstool.Options{Parameters: t.Parameters})
@@ -158,16 +159,16 @@ func implementInFile(t tool.Tool, path string, n *node) (tool.Tool, error) {
 	return t, err
 }
 
-// unfinished stands for a tool that needs a variable. It is never run, but must
-// not be taken for one that the caller runs.
-func unfinished(t tool.Tool) tool.Tool {
+// withPlaceholderRun completes a tool that needs a missing variable. The tool never runs,
+// but without a Run it would count as one that the caller runs.
+func withPlaceholderRun(t tool.Tool) tool.Tool {
 	t.Run = func(context.Context, tool.Call) (string, error) { return "", errors.ErrUnsupported }
 	return t
 }
 
 func (spec httpSpec) implement(t tool.Tool, n *node) (tool.Tool, error) {
 	if cmp.Or(n.get("url").unset(), n.get("forwardHeaders").unset()) != nil {
-		return unfinished(t), nil //nolint:nilerr // Open reports it
+		return withPlaceholderRun(t), nil //nolint:nilerr // Open reports it
 	}
 	opts := httptool.Options{
 		Parameters:     t.Parameters,
@@ -178,5 +179,5 @@ func (spec httpSpec) implement(t tool.Tool, n *node) (tool.Tool, error) {
 		Secrets:        n.secrets(redact.IsCredential),
 	}
 	t, err := httptool.New(t.Name, t.Description, spec.URL, &opts)
-	return t, n.place(err)
+	return t, n.locate(err)
 }

@@ -34,15 +34,15 @@ type basicSpec struct {
 
 type webhookPlan struct {
 	// hook is nil if the agent has no webhook. Each call makes a new one, since
-	// a webhook that has been closed stays so.
-	hook  func() *webhook.Webhook
-	unset error
+	// a closed webhook cannot be used again.
+	hook     func() *webhook.Webhook
+	unusable error
 }
 
 // HasWebhook reports whether there is such an agent, and it has a webhook.
 func (c *Config) HasWebhook(agent string) bool { return c.agents.byName()[agent].webhook.hook != nil }
 
-// Webhook returns a new webhook with the settings of an agent's. It needs no model's key.
+// Webhook returns a new webhook with an agent's settings. It needs no model's API key.
 func (c *Config) Webhook(agent string) (*webhook.Webhook, error) {
 	plans, err := pick(c, "agent", c.agents, []string{agent})
 	if err != nil {
@@ -51,8 +51,8 @@ func (c *Config) Webhook(agent string) (*webhook.Webhook, error) {
 	switch plan := plans[0].webhook; {
 	case plan.hook == nil:
 		return nil, c.fileError(fmt.Errorf("agent %s has no webhook", agent))
-	case plan.unset != nil:
-		return nil, plan.unset
+	case plan.unusable != nil:
+		return nil, plan.unusable
 	default:
 		return plan.hook(), nil
 	}
@@ -79,22 +79,23 @@ func (b *builder) planWebhook(spec *webhookSpec, n *node) (webhookPlan, error) {
 	}
 	if basic, n := spec.Auth.Basic, n.get("auth", "basic"); basic != nil {
 		opts.Basic = &webhook.Basic{
-			Username: n.get("username").orStandIn(basic.Username, "unset"),
-			Password: n.get("password").orStandIn(basic.Password, "unset"),
+			Username: n.get("username").orPlaceholder(basic.Username, "unset"),
+			Password: n.get("password").orPlaceholder(basic.Password, "unset"),
 		}
 	}
 	for _, header := range spec.Auth.Headers {
-		opts.Headers[header.name] = header.node.orStandIn(header.value, "unset")
+		opts.Headers[header.name] = header.node.orPlaceholder(header.value, "unset")
 	}
-	url := n.get("url").orStandIn(spec.URL, standInURL)
+	url := n.get("url").orPlaceholder(spec.URL, placeholderURL)
 	_, err := webhook.New(url, &opts)
-	return webhookPlan{unset: n.unset(), hook: func() *webhook.Webhook {
+	return webhookPlan{unusable: n.unset(), hook: func() *webhook.Webhook {
 		hook, _ := webhook.New(url, &opts) // checked above
 		return hook
-	}}, n.place(err)
+	}}, n.locate(err)
 }
 
-// retries turns a count in the file into one for Go, where zero is the default.
+// retries converts a count in the file to the Go options' form, in which 0 means
+// the default and -1 means none.
 func retries(count *int) int {
 	if count == nil {
 		return 0

@@ -6,8 +6,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// A shape is a value that is not just a struct, a list or a scalar.
-type shape interface {
+// A customType is a type that decodes itself and gives its own JSON Schema.
+type customType interface {
 	decode(*decoder, *node) error
 	schema() *jsonschema.Schema
 }
@@ -86,7 +86,8 @@ type toolRef struct {
 }
 
 func (r *toolRef) decode(d *decoder, n *node) error {
-	if r.node = n; n.kind == mapKind {
+	r.node = n
+	if n.kind == mapKind {
 		return d.into(n, &r.inline)
 	}
 	return d.into(n, &r.name)
