@@ -75,7 +75,7 @@ func (in *Inline) Agent(ctx context.Context, data []byte, name string) (agent *f
 		in.cleaning.Go(func() {
 			defer releaseStore()
 			_ = setup.Close() // it has only MCP servers, which never fail to close
-			if hook, ok := agent.Observer.(*webhook.Webhook); ok {
+			if hook := webhook.Of(agent); hook != nil {
 				_ = hook.Close(in.delivering) // the webhook logs what it could not deliver
 			}
 		})
