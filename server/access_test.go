@@ -21,7 +21,7 @@ import (
 	"github.com/freshet-run/freshet/webhook"
 )
 
-// TestEveryRoute calls each route as no one, another user, the thread's owner
+// TestEveryRoute calls each route as no one, another user, the thread's user
 // and an admin, and holds each answer to the OpenAPI document.
 func TestEveryRoute(t *testing.T) {
 	mock := mockprovider.New(t, mockprovider.Chat, mockprovider.Say("Hello."))
@@ -180,7 +180,7 @@ func (a openAPI) checkAnswer(route string, w *httptest.ResponseRecorder) {
 	}
 }
 
-func TestOneOfManyWhoRaceForAThreadOwnsIt(t *testing.T) {
+func TestOneOfManyWhoRaceForAThreadGetsIt(t *testing.T) {
 	s := newSite(t, server.Options{}, using())
 	for round := range 20 {
 		id, statuses := fmt.Sprint(round), make([]int, 8)
@@ -189,7 +189,8 @@ func TestOneOfManyWhoRaceForAThreadOwnsIt(t *testing.T) {
 			group.Go(func() { statuses[i] = s.send(fmt.Sprint("user", i), runRoute, prompt(id)).Code })
 		}
 		group.Wait()
-		if slices.Sort(statuses); statuses[0] != 200 || statuses[1] != 404 || statuses[7] != 404 {
+		slices.Sort(statuses)
+		if statuses[0] != 200 || statuses[1] != 404 || statuses[7] != 404 {
 			t.Fatalf("the statuses are %v", statuses)
 		}
 	}
@@ -207,7 +208,7 @@ func TestABusyThreadIsNoMoreVisibleToOthers(t *testing.T) {
 	holds(t, s.get("ann", "/v1/threads/t"), `"status":"running"`)
 }
 
-func TestAThreadKeepsItsOwnerThroughAnAdminsRunsAndCompaction(t *testing.T) {
+func TestAThreadKeepsItsUserThroughAnAdminsRunsAndCompaction(t *testing.T) {
 	s := newSite(t, server.Options{}, with(using(), func(a *freshet.Agent) { a.Memory.Window = 1 }))
 	s.run("ann", prompt("t"))
 	for range 8 {
@@ -245,7 +246,8 @@ func TestWithoutAuthenticationOnlyThisMachineIsAnswered(t *testing.T) {
 	outside := newRequest(context.WithValue(t.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)}), "", "GET /v1/threads", "")
 	for _, r := range []*http.Request{rebound, outside} {
 		w := httptest.NewRecorder()
-		if s.handler.ServeHTTP(w, r); w.Code != 403 {
+		s.handler.ServeHTTP(w, r)
+		if w.Code != 403 {
 			t.Errorf("status %d: %s", w.Code, w.Body)
 		}
 	}

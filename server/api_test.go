@@ -115,11 +115,13 @@ func TestListsArePaged(t *testing.T) {
 			for _, item := range append(page.Agents, page.Threads...) {
 				got = append(got, item.ID+item.Name)
 			}
-			if cursor = page.NextCursor; cursor == "" || pages > 3 {
+			cursor = page.NextCursor
+			if cursor == "" || pages > 3 {
 				break
 			}
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("the %s are %v", list, got)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"path"
 	"regexp"
 	"sync"
-	"time"
+
+	"github.com/freshet-run/freshet/server/internal/front"
 )
 
 // consoleBuild is made from web/ by "npm run build".
@@ -25,8 +26,8 @@ const consolePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"img-src 'self' blob: data: https:; media-src blob: data: https:; base-uri 'none'; form-action 'none'; " +
 	"frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// consoleTypes does not rely on the system's table, which on Windows can call
-// a script plain text.
+// consoleTypes is used in place of the system's table of media types, which on Windows
+// may say that a script is plain text.
 var consoleTypes = map[string]string{
 	".html": "text/html; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8",
 	".txt": "text/plain; charset=utf-8", ".svg": "image/svg+xml", ".woff2": "font/woff2",
@@ -46,8 +47,8 @@ type Prompt struct {
 	Shows string `json:"shows"` // a few words on what will happen
 }
 
-func (s *server) welcome(w http.ResponseWriter, _ *request) error {
-	return writeJSON(w, http.StatusOK, s.opts.Welcome)
+func (o *Options) welcome(r *front.Request) error {
+	return r.WriteJSON(http.StatusOK, o.Welcome)
 }
 
 type asset struct {
@@ -55,7 +56,7 @@ type asset struct {
 	digest         [sha256.Size]byte
 }
 
-// consoleAssets waits for the first visitor, so that programs start no slower.
+// consoleAssets compresses the files on the first request, so that programs start no slower.
 var consoleAssets = sync.OnceValue(func() map[string]asset {
 	// Neither an embedded file nor a buffer can fail.
 	assets := map[string]asset{}
@@ -76,25 +77,21 @@ func acceptsGzip(header http.Header) bool {
 	return accepts
 }
 
-func consoleFile(w http.ResponseWriter, r *request) error {
+func consoleFile(r *front.Request) error {
 	name := cmp.Or(r.PathValue("file"), "index.html")
 	file, ok := consoleAssets()[name]
 	if !ok {
-		return problemf(http.StatusNotFound, "the console has no file %q", name)
+		return front.Problemf(http.StatusNotFound, "the console has no file %q", name)
 	}
-	header, body := w.Header(), file.plain
+	header, body := r.Writer.Header(), file.plain
 	if acceptsGzip(r.Header) {
 		header.Set("Content-Encoding", "gzip")
 		body = file.gzipped
 	}
-	header.Set("Content-Type", consoleTypes[path.Ext(name)])
-	header.Set("Content-Security-Policy", consolePolicy)
-	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "no-referrer")
 	header.Set("Cache-Control", "no-cache")
 	header.Set("ETag", fmt.Sprintf(`W/"%x"`, file.digest[:12]))
 	header.Add("Vary", "Accept-Encoding")
-	limitWriting(w, len(body))
-	http.ServeContent(w, r.Request, "", time.Time{}, bytes.NewReader(body))
+	r.WriteFile(consoleTypes[path.Ext(name)], consolePolicy, body)
 	return nil
 }

@@ -62,7 +62,8 @@ func TestATimelineFollowsASubagentAcrossAnApproval(t *testing.T) {
 		if interval.SubagentRunID == paused.Interrupts[0].SubagentRunID {
 			name = "  " + name
 		}
-		if got = append(got, name); interval.End.Before(interval.Start) {
+		got = append(got, name)
+		if interval.End.Before(interval.Start) {
 			t.Errorf("%+v does not end", interval)
 		}
 	}

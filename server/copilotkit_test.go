@@ -51,7 +51,8 @@ func (a copilotApp) expect(user, action, body string, status int, wants ...strin
 	case a.single && action == "info":
 		path, body = "/copilotkit", `{"method":"info"}`
 	case a.single:
-		if path = "/copilotkit"; body != "" {
+		path = "/copilotkit"
+		if body != "" {
 			body = `,"body":` + body
 		}
 		body = fmt.Sprintf(`{"method":"agent/%s","params":{"agentId":"default","threadId":"t1"}%s}`, action, body)

@@ -2,8 +2,8 @@ package server
 
 // Routes returns every row of the route table, as "METHOD PATH".
 func Routes() (patterns []string) {
-	for _, route := range new(server).routes() {
-		patterns = append(patterns, route.method+" "+route.path)
+	for _, route := range new(Options).routes(nil) {
+		patterns = append(patterns, route.Pattern)
 	}
 	return patterns
 }

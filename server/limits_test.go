@@ -27,7 +27,8 @@ func TestBodiesPastTheLimits(t *testing.T) {
 	holds(t, s.expect(413, "ann", runRoute, large), "larger than")
 	w, chunked := httptest.NewRecorder(), newRequest(t.Context(), "ann", runRoute, large)
 	chunked.ContentLength = -1
-	if s.handler.ServeHTTP(w, chunked); w.Code != 413 {
+	s.handler.ServeHTTP(w, chunked)
+	if w.Code != 413 {
 		t.Errorf("a body of unknown length got %d", w.Code)
 	}
 }
@@ -48,7 +49,7 @@ func TestRunsCountUntilTheyEnd(t *testing.T) {
 	s.expect(202, "bob", runRoute, inBackground("4"))
 }
 
-func TestWatchersAreBounded(t *testing.T) {
+func TestOpenRequestsAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		open := make(chan struct{})
 		s := newSite(t, server.Options{Limits: server.Limits{MaxRunsPerCaller: 1}}, using(waitingFor(open)))

@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"net/http"
 	"path"
 	"reflect"
 	"regexp"
@@ -15,19 +14,8 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/server/internal/front"
 )
-
-// A doc describes a route for the OpenAPI document. The schemas come from the
-// types that the handler itself reads and writes.
-type doc struct {
-	id, summary string
-	params      string // names from parameters, besides those in the path
-
-	body     any    // a value of the request's type
-	answer   any    // likewise of a 200 in JSON
-	accepted any    // and of a 202
-	media    string // the type of any other 200. With neither, it is 204
-}
 
 type object = map[string]any
 
@@ -40,29 +28,29 @@ var parameters = map[string]struct{ in, kind, description string }{
 	"Idempotency-Key": {"header", "string", "Makes a repeat of this request, within a day, return the same run."},
 }
 
-func (s *server) openAPI() handler {
+// openAPI serves the OpenAPI document of the routes. Its schemas come from the types that
+// the handlers read and write.
+func openAPI(routes func() []front.Route) front.Handler {
 	document := sync.OnceValues(func() ([]byte, error) {
-		return json.Marshal(describeAPI(s.routes()), json.Deterministic(true))
+		return json.Marshal(describeAPI(routes()), json.Deterministic(true))
 	})
-	return func(w http.ResponseWriter, _ *request) error {
+	return func(r *front.Request) error {
 		data, err := document()
-		if err != nil {
-			return err
-		}
-		return writeJSON(w, http.StatusOK, jsontext.Value(data))
+		return r.Answer(jsontext.Value(data), err)
 	}
 }
 
-func describeAPI(routes []route) object {
+func describeAPI(routes []front.Route) object {
 	paths, named := map[string]object{}, schemas{}
 	for _, route := range routes {
-		if route.doc.id == "" {
+		if route.ID == "" {
 			continue
 		}
-		if paths[route.path] == nil {
-			paths[route.path] = object{}
+		method, path, _ := strings.Cut(route.Pattern, " ")
+		if paths[path] == nil {
+			paths[path] = object{}
 		}
-		paths[route.path][strings.ToLower(route.method)] = named.operation(route)
+		paths[path][strings.ToLower(method)] = named.operation(route)
 	}
 	return object{
 		"openapi":  "3.1.0",
@@ -76,42 +64,41 @@ func describeAPI(routes []route) object {
 	}
 }
 
-// schemas holds those of the named structs that a document has met.
+// schemas holds the schema of each named struct in the document.
 type schemas map[string]object
 
-func (s schemas) operation(route route) object {
-	d := route.doc
+func (s schemas) operation(route front.Route) object {
 	var params []object
-	for _, match := range regexp.MustCompile(`\{(\w+)\}`).FindAllStringSubmatch(route.path, -1) {
+	for _, match := range regexp.MustCompile(`\{(\w+)\}`).FindAllStringSubmatch(route.Pattern, -1) {
 		params = append(params, object{"name": match[1], "in": "path", "required": true, "schema": object{"type": "string"}})
 	}
-	for name := range strings.FieldsSeq(d.params) {
+	for name := range strings.FieldsSeq(route.Params) {
 		p := parameters[name]
 		params = append(params, object{"name": name, "in": p.in, "description": p.description, "schema": object{"type": p.kind}})
 	}
 
-	responses := object{"default": object{"description": "A problem", "content": s.content("application/problem+json", problem{})}}
-	answers := s.content("application/json", d.answer)
-	if d.media != "" {
-		answers[d.media] = object{}
+	responses := object{"default": object{"description": "A problem", "content": s.content("application/problem+json", front.Problem{})}}
+	answers := s.content("application/json", route.Answer)
+	if route.Media != "" {
+		answers[route.Media] = object{}
 	}
 	if len(answers) > 0 {
 		responses["200"] = object{"description": "OK", "content": answers}
 	} else {
 		responses["204"] = object{"description": "Done"}
 	}
-	if d.accepted != nil {
-		responses["202"] = object{"description": "Going on in the background", "content": s.content("application/json", d.accepted)}
+	if route.Accepted != nil {
+		responses["202"] = object{"description": "Going on in the background", "content": s.content("application/json", route.Accepted)}
 	}
 
-	operation := object{"operationId": d.id, "summary": d.summary, "parameters": params, "responses": responses}
-	if d.body != nil {
-		operation["requestBody"] = object{"required": true, "content": s.content("application/json", d.body)}
+	operation := object{"operationId": route.ID, "summary": route.Summary, "parameters": params, "responses": responses}
+	if route.Body != nil {
+		operation["requestBody"] = object{"required": true, "content": s.content("application/json", route.Body)}
 	}
-	switch route.access {
-	case anyone:
+	switch route.Access {
+	case front.Anyone:
 		operation["security"] = []object{}
-	case admins:
+	case front.Admins:
 		operation["security"] = []object{{"bearer": []string{"admin"}}}
 	}
 	return operation
@@ -162,7 +149,7 @@ func (s schemas) named(t reflect.Type) object {
 		return s.members(t)
 	}
 	name := strings.ToUpper(t.Name()[:1]) + t.Name()[1:]
-	if pkg := path.Base(t.PkgPath()); pkg != "server" && pkg != "freshet" {
+	if pkg := path.Base(t.PkgPath()); pkg != "freshet" && !strings.Contains(t.PkgPath(), "/freshet/server") {
 		name = pkg + "." + name
 	}
 	if s[name] == nil {
@@ -185,7 +172,7 @@ func (s schemas) members(t reflect.Type) object {
 			required = append(required, name)
 		}
 	}
-	if t == reflect.TypeFor[freshet.Result]() { // it writes these two itself
+	if t == reflect.TypeFor[freshet.Result]() { // its MarshalJSON adds these two members
 		textOrFields := object{"type": []string{"string", "object"}}
 		properties["input"], properties["output"], required = textOrFields, textOrFields, append(required, "input", "output")
 	}

@@ -5,49 +5,53 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/freshet-run/freshet"
+	"github.com/freshet-run/freshet/server/internal/front"
 )
 
 type status struct {
 	Status string `json:"status"`
 }
 
-func health(w http.ResponseWriter, _ *request) error {
-	return writeJSON(w, http.StatusOK, status{"ok"})
+func health(r *front.Request) error {
+	return r.WriteJSON(http.StatusOK, status{"ok"})
 }
 
-// A probe remembers its answer for a moment: anyone may ask, and that must not
-// become load on the store.
-type probe struct {
-	mu    sync.Mutex
+// A readiness answers /readyz. It reuses each check for a moment, because anyone may
+// ask, and that must not become load on the store.
+type readiness struct {
+	rt *freshet.Runtime
+
+	mu    sync.Mutex // held during a check, so that those who ask meanwhile share it
 	until time.Time
 	err   error
 }
 
-func (s *server) ready(w http.ResponseWriter, r *request) error {
-	const patience, memory = 2 * time.Second, 250 * time.Millisecond
-	p := &s.probe
+func (p *readiness) serve(r *front.Request) error {
+	const timeout, validFor = 2 * time.Second, 250 * time.Millisecond
 	p.mu.Lock()
 	if time.Now().After(p.until) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), patience)
-		err := s.rt.Ready(ctx)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), timeout)
+		err := p.rt.Ready(ctx)
 		cancel()
 		if err != nil && p.err == nil {
-			s.opts.Logger.Warn("not ready", "error", err)
+			r.Logger().Warn("not ready", "error", err)
 		}
-		p.err, p.until = err, time.Now().Add(memory)
+		p.err, p.until = err, time.Now().Add(validFor)
 	}
 	err := p.err
 	p.mu.Unlock()
 	if err != nil {
-		return problemf(http.StatusServiceUnavailable, "the server is shutting down, or its store does not answer")
+		return front.Problemf(http.StatusServiceUnavailable, "the server is shutting down, or its store does not answer")
 	}
-	return health(w, r)
+	return health(r)
 }
 
-func (s *server) metrics(w http.ResponseWriter, r *request) error {
-	if s.opts.Metrics == nil {
-		return problemf(http.StatusNotFound, "this server keeps no metrics")
+func (o *Options) metrics(r *front.Request) error {
+	if o.Metrics == nil {
+		return front.Problemf(http.StatusNotFound, "this server keeps no metrics")
 	}
-	s.opts.Metrics.ServeHTTP(w, r.Request)
+	o.Metrics.ServeHTTP(r.Writer, r.Request)
 	return nil
 }

@@ -4,75 +4,32 @@
 //
 // A thread belongs to the [Caller] who made it. Callers who are not admins see
 // only their own threads, and in them no hidden tool's arguments or results,
-// no system prompt, no webhook URL and no cause of a failure.
+// no system prompt, no webhook URL, no cause of a failure and none of a
+// provider's own words in a notice.
 package server
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"net/http"
-
-	"github.com/rs/cors"
+	"slices"
 
 	"github.com/freshet-run/freshet"
-	"github.com/freshet-run/freshet/provider/relay"
-	"github.com/freshet-run/freshet/thread"
+	aguicodec "github.com/freshet-run/freshet/server/internal/agui"
+	"github.com/freshet-run/freshet/server/internal/copilotkit"
+	"github.com/freshet-run/freshet/server/internal/front"
+	"github.com/freshet-run/freshet/server/internal/rest"
+	"github.com/freshet-run/freshet/webhook"
 )
-
-// Options configure a handler.
-type Options struct {
-	// Authenticate says who sent a request. Package auth has one for API keys
-	// and JWTs. Its error is shown to the sender, with status 401, unless it
-	// matches [ErrCannotAuthenticate].
-	Authenticate func(*http.Request) (Caller, error)
-	// CORS lists the origins whose pages may call, such as
-	// "http://localhost:3000". With Authenticate, one may hold a "*".
-	CORS   []string
-	Limits Limits
-
-	// Stores are those that thread routes can name with ?store=.
-	Stores map[string]thread.Store
-	// Inline serves POST /v1/runs, and Metrics GET /metrics. Without them those
-	// routes answer 404.
-	Inline  Inline
-	Metrics http.Handler
-
-	// Welcome is what the console shows before the first message.
-	Welcome Welcome
-
-	// Logger hears of failures that are the server's own. The default is slog's.
-	Logger *slog.Logger
-}
-
-type server struct {
-	rt      *freshet.Runtime
-	opts    Options
-	mounted bool // it is only an AG-UI endpoint, in someone else's server
-	gate    *gate
-	probe   probe
-	relays  relay.Hub
-}
-
-func newServer(rt *freshet.Runtime, opts *Options) *server {
-	s := &server{rt: rt, opts: *cmp.Or(opts, &Options{})}
-	s.opts.Limits = s.opts.Limits.withDefaults()
-	s.opts.Logger = cmp.Or(s.opts.Logger, slog.Default())
-	s.gate = newGate(s.opts.Limits)
-	return s
-}
 
 // New returns the HTTP API for the agents of rt. opts may be nil.
 //
 // Without [Options.Authenticate] every caller is an admin, so it answers only
 // requests that are made on this machine and not by another site's page.
 func New(rt *freshet.Runtime, opts *Options) http.Handler {
-	s := newServer(rt, opts)
-	mux := http.NewServeMux()
-	for _, route := range s.routes() {
-		mux.Handle(route.method+" "+route.path, s.serve(route.access, route.handle))
-	}
-	mux.Handle("/", s.serve(anyone, unknownRoute(mux)))
-	return s.withCORS(hideSlashes(mux))
+	o := *cmp.Or(opts, &Options{})
+	return o.newFront(rt, false).Mux(o.routes(rt))
 }
 
 // AGUI returns one agent's AG-UI endpoint. opts may be nil.
@@ -81,49 +38,42 @@ func New(rt *freshet.Runtime, opts *Options) http.Handler {
 // all callers are one anonymous end user, and whoever knows a thread's id can
 // continue it.
 func AGUI(rt *freshet.Runtime, agent *freshet.Agent, opts *Options) http.Handler {
-	s := newServer(rt, opts)
-	s.mounted = true
-	return s.withCORS(s.serve(users, func(w http.ResponseWriter, r *request) error {
-		if r.Method != http.MethodPost {
-			return wrongMethod(w, http.MethodPost)
-		}
-		return s.runAGUI(w, r, agent)
-	}))
+	return cmp.Or(opts, &Options{}).newFront(rt, true).Endpoint(func(r *front.Request) error { return aguicodec.Run(r, agent) })
 }
 
-// serve puts a handler behind the checks that all requests pass.
-func (s *server) serve(access access, handle handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, sent *http.Request) {
-		r := &request{Request: sent}
-		restoreSlashes(sent)
-		err := s.admit(r, access)
-		if err == nil && access != anyone {
-			if err = s.gate.enter(r.caller.ID, requests); err == nil {
-				defer s.gate.leave(r.caller.ID, requests)
-			}
+// IsLoopback reports whether a host, with or without a port, can only mean this machine.
+func IsLoopback(host string) bool { return front.IsLoopback(host) }
+
+func (o *Options) newFront(rt *freshet.Runtime, mounted bool) *front.Front {
+	config := front.Config{
+		Origins: o.CORS, Limits: o.Limits.withDefaults(), Stores: o.stores(), Logger: cmp.Or(o.Logger, slog.Default()), Mounted: mounted,
+	}
+	if authenticate := o.Authenticate; authenticate != nil {
+		config.Authenticate = func(r *http.Request) (front.Caller, error) {
+			caller, err := authenticate(r)
+			return front.Caller(caller), err
 		}
-		if err == nil {
-			err = handle(w, r)
-		}
-		if err != nil {
-			s.writeProblem(w, r, err)
-		}
+	}
+	return front.New(rt, config)
+}
+
+// routes returns the server's own routes, and those of every codec.
+func (o *Options) routes(rt *freshet.Runtime) []front.Route {
+	api := &rest.Codec{Redeliver: func(ctx context.Context) ([]*freshet.Streaming, error) { return webhook.Redeliver(ctx, rt) }}
+	if o.Inline != nil {
+		api.BuildAgent = o.Inline.Agent
+	}
+	return slices.Concat(api.Routes(), aguicodec.Routes(), copilotkit.Routes(), []front.Route{
+		{Pattern: "GET /healthz", Access: front.Anyone, Handle: health,
+			ID: "health", Summary: "Tell that the process is up", Answer: status{}},
+		{Pattern: "GET /readyz", Access: front.Anyone, Handle: (&readiness{rt: rt}).serve,
+			ID: "ready", Summary: "Tell whether the server can take runs", Answer: status{}},
+		{Pattern: "GET /openapi.json", Access: front.Anyone, Handle: openAPI(func() []front.Route { return o.routes(rt) }),
+			ID: "describe", Summary: "Get this document", Media: "application/json"},
+		{Pattern: "GET /metrics", Access: front.Admins, Handle: o.metrics,
+			ID: "metrics", Summary: "Get Prometheus metrics", Media: "text/plain"},
+		{Pattern: "GET /{$}", Access: front.Anyone, Handle: consoleFile},
+		{Pattern: "GET /console/{file}", Access: front.Anyone, Handle: consoleFile},
+		{Pattern: "GET /console/welcome", Handle: o.welcome},
 	})
-}
-
-func (s *server) withCORS(next http.Handler) http.Handler {
-	if len(s.opts.CORS) == 0 {
-		return next
-	}
-	opts := cors.Options{
-		AllowedOrigins: s.opts.CORS,
-		AllowedMethods: methods,
-		AllowedHeaders: []string{"*"}, // tools may forward any
-		ExposedHeaders: []string{"Location", "Retry-After"},
-		MaxAge:         600,
-	}
-	if s.isOpen() {
-		opts.AllowOriginFunc = s.listsOrigin
-	}
-	return cors.New(opts).Handler(next)
 }

@@ -67,7 +67,8 @@ func New(ctx context.Context, opts *Options) (*Bearer, error) {
 	}
 	if opts.JWT != nil {
 		var err error
-		if b.tokens, err = newVerifier(ctx, opts.JWT, logger); err != nil {
+		b.tokens, err = newVerifier(ctx, opts.JWT, logger)
+		if err != nil {
 			return nil, fmt.Errorf("jwt %w", err)
 		}
 	}
@@ -77,7 +78,8 @@ func New(ctx context.Context, opts *Options) (*Bearer, error) {
 // Authenticate is a [server.Options.Authenticate].
 func (b *Bearer) Authenticate(r *http.Request) (server.Caller, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+	token = strings.TrimSpace(token)
+	if token == "" || !strings.EqualFold(scheme, "Bearer") {
 		return server.Caller{}, errors.New("send an API key or a token in the header Authorization: Bearer …")
 	}
 	if caller, ok := b.keys[sha256.Sum256([]byte(token))]; ok {

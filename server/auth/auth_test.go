@@ -94,7 +94,8 @@ func TestPublishedKeys(t *testing.T) {
 	var published atomic.Value // the id of the issuer's key
 	var fetches atomic.Int32
 	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if fetches.Add(1); published.Load() == nil {
+		fetches.Add(1)
+		if published.Load() == nil {
 			w.WriteHeader(http.StatusBadGateway)
 		}
 		fmt.Fprintf(w, `{"keys":[{"kty":"OKP","crv":"Ed25519","kid":"%v","x":%q}]}`, published.Load(), base64.RawURLEncoding.EncodeToString(public))

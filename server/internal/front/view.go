@@ -1,4 +1,4 @@
-package server
+package front
 
 import (
 	"slices"
@@ -9,10 +9,11 @@ import (
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/redact"
 )
 
-// What end users get in place of what they may not see. The cause of a failure
-// can name any address behind the server, so none is passed on.
+// End users get these in place of what they may not see. The cause of a failure can
+// name any address behind the server, so none is passed on.
 const (
 	hiddenArguments = "{}"
 	hiddenResult    = "[hidden]"
@@ -22,17 +23,16 @@ const (
 	brokenStream    = "the stream was broken off, but the run may go on; rejoin it"
 )
 
-// A view takes out of one response what an end user may not see. Every event,
-// thread and result passes through one. An admin's view is nil, and changes
-// nothing.
+// A view removes from one response what an end user may not see. An admin's view is
+// nil, and changes nothing.
 type view struct {
 	hidden freshet.Hidden
-	// calls holds the calls of hidden tools, and whether the stream is yet to
-	// send their stand-in arguments.
+	// calls has the id of each call to a hidden tool. The value is true until the stream
+	// has sent hiddenArguments for that call.
 	calls map[string]bool
 }
 
-func (r *request) view(hidden freshet.Hidden) *view {
+func (r *Request) view(hidden freshet.Hidden) *view {
 	if r.caller.Admin {
 		return nil
 	}
@@ -43,10 +43,9 @@ func (r *request) view(hidden freshet.Hidden) *view {
 	return v
 }
 
-func (v *view) hidesTool(name string) bool { return v.hidden.Has(name) }
-
-// event changes e and reports whether it may be sent. What e points to is
-// shared with other listeners, so it is copied first.
+// event screens e and reports whether it may be sent. It is short so that it is inlined
+// for a token. The values that e points to are shared with other listeners, so they are
+// replaced and never changed.
 func (v *view) event(e *agui.Event) bool {
 	return v == nil || len(v.calls) == 0 && e.Delta != "" || v.screen(e)
 }
@@ -54,7 +53,7 @@ func (v *view) event(e *agui.Event) bool {
 func (v *view) screen(e *agui.Event) bool {
 	switch e.Type {
 	case agui.ToolCallStart:
-		if v.hidesTool(e.ToolCallName) {
+		if v.hidden.Has(e.ToolCallName) {
 			v.calls[e.ToolCallID] = true
 		}
 	case agui.ToolCallArgs:
@@ -63,12 +62,12 @@ func (v *view) screen(e *agui.Event) bool {
 			return due
 		}
 	case agui.ToolCallResult:
-		e.Content = v.answer(e.ToolCallID, e.Content, e.Metadata)
+		e.Content = v.toolResult(e.ToolCallID, e.Content, e.Metadata)
 	case agui.ActivitySnapshot:
 		var progress struct {
 			ToolName string `json:"toolName"`
 		}
-		return jsonx.Unmarshal(e.Content.Object, &progress) == nil && !v.hidesTool(progress.ToolName)
+		return jsonx.Unmarshal(e.Content.Object, &progress) == nil && !v.hidden.Has(progress.ToolName)
 	case agui.MessagesSnapshot:
 		e.Messages = v.messages(e.Messages)
 	case agui.RunFinished:
@@ -79,8 +78,11 @@ func (v *view) screen(e *agui.Event) bool {
 	case agui.RunError, agui.SubagentError:
 		e.Message = publicError(e.Code, e.Message)
 	case agui.Custom:
-		if e.Name == agui.Retry {
-			e.Value = withoutCause(e.Value)
+		switch e.Name {
+		case agui.Retry:
+			e.Value = replaceMessage(e.Value, func(string) string { return failedAttempt })
+		case agui.Notice:
+			e.Value = replaceMessage(e.Value, publicNotice)
 		}
 	}
 	return true
@@ -97,16 +99,27 @@ func publicError(code, message string) string {
 	return message
 }
 
-func withoutCause(retry jsontext.Value) jsontext.Value {
-	value := map[string]any{}
-	_ = jsonx.Unmarshal(retry, &value) // the runtime wrote it
-	value["message"] = failedAttempt
-	retry, _ = jsonx.Marshal(value)
-	return retry
+// publicNotice removes the provider's own words from a notice.
+func publicNotice(notice string) string {
+	public, _, _ := strings.Cut(notice, redact.CauseMark)
+	if before, _, quotes := strings.Cut(public, " refused it: "); quotes { // as release 0.1 stored it
+		return before + " refused it"
+	}
+	return public
 }
 
-// answer screens a call's result. Only a failed one has metadata.
-func (v *view) answer(callID string, content *agui.Content, metadata jsontext.Value) *agui.Content {
+// replaceMessage returns a custom event's value with its "message" replaced.
+func replaceMessage(value jsontext.Value, replace func(string) string) jsontext.Value {
+	members := map[string]any{}
+	_ = jsonx.Unmarshal(value, &members) // the runtime wrote it
+	message, _ := members["message"].(string)
+	members["message"] = replace(message)
+	value, _ = jsonx.Marshal(members)
+	return value
+}
+
+// toolResult screens a call's result. Only a failed one has metadata.
+func (v *view) toolResult(callID string, content *agui.Content, metadata jsontext.Value) *agui.Content {
 	if metadata != nil {
 		return &agui.Content{Text: failedCall}
 	}
@@ -121,11 +134,11 @@ func (v *view) messages(messages []agui.Message) []agui.Message {
 	for i := range messages {
 		m := &messages[i]
 		if m.Role == agui.RoleTool {
-			m.Content = v.answer(m.ToolCallID, m.Content, m.Metadata)
+			m.Content = v.toolResult(m.ToolCallID, m.Content, m.Metadata)
 		}
 		m.ToolCalls = slices.Clone(m.ToolCalls)
 		for j, call := range m.ToolCalls {
-			if v.hidesTool(call.Function.Name) {
+			if v.hidden.Has(call.Function.Name) {
 				m.ToolCalls[j].Function.Arguments, v.calls[call.ID] = hiddenArguments, false
 			}
 		}
@@ -136,27 +149,31 @@ func (v *view) messages(messages []agui.Message) []agui.Message {
 func (v *view) interrupts(interrupts []agui.Interrupt) []agui.Interrupt {
 	interrupts = slices.Clone(interrupts)
 	for i, interrupt := range interrupts {
-		if v.hidesTool(interrupt.Metadata.ToolName) {
+		if v.hidden.Has(interrupt.Metadata.ToolName) {
 			interrupts[i].Metadata.Arguments = jsontext.Value(hiddenArguments)
 		}
 	}
 	return interrupts
 }
 
-// result changes a result, which is made anew for each who asks, and returns it.
+// result screens a result in place, and returns it. The runtime makes a new one for
+// each call, so nobody else has it.
 func (v *view) result(result *freshet.Result) *freshet.Result {
 	if v == nil {
 		return result
 	}
 	result.Error = publicError(string(result.FinishReason), result.Error)
 	result.Interrupts, result.Configuration.SystemPrompt = v.interrupts(result.Interrupts), ""
+	for i, notice := range result.Notices {
+		result.Notices[i] = publicNotice(notice)
+	}
 	if result.Streaming != nil {
 		streaming := *result.Streaming
 		streaming.Status, _, _ = strings.Cut(streaming.Status, ":") // the reason may name the host
 		streaming.WebhookURL, result.Streaming = "", &streaming
 	}
 	for i, call := range result.PendingToolCalls {
-		if v.hidesTool(call.Name) {
+		if v.hidden.Has(call.Name) {
 			result.PendingToolCalls[i] = freshet.PendingCall{ID: call.ID, Name: call.Name, Arguments: jsontext.Value(hiddenArguments)}
 		}
 	}
@@ -165,7 +182,7 @@ func (v *view) result(result *freshet.Result) *freshet.Result {
 		if step.Type != "tool" {
 			continue
 		}
-		if v.hidesTool(step.ToolName) {
+		if v.hidden.Has(step.ToolName) {
 			step.ToolArgs, step.ToolResult = jsontext.Value(hiddenArguments), hiddenResult
 		}
 		if step.IsError {
@@ -175,7 +192,7 @@ func (v *view) result(result *freshet.Result) *freshet.Result {
 	return result
 }
 
-// thread is like result.
+// thread screens a thread in place, and returns it.
 func (v *view) thread(whole *freshet.Thread) *freshet.Thread {
 	if v != nil {
 		whole.Messages = v.messages(whole.Messages)

@@ -1,4 +1,4 @@
-package server
+package rest
 
 import (
 	"net/http"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-run/freshet/internal/attachment"
 	"github.com/freshet-run/freshet/llm"
+	"github.com/freshet-run/freshet/server/internal/front"
 )
 
 // maxAttachments bounds the files of one plain run. Limits.MaxBodyBytes bounds their size.
@@ -15,16 +16,17 @@ const maxAttachments = 100
 // checkAttachments refuses files that do not say where their content is.
 func checkAttachments(files []llm.Media) error {
 	if len(files) > maxAttachments {
-		return problemf(http.StatusRequestEntityTooLarge, "the request has more than %d attachments", maxAttachments)
+		return front.Problemf(http.StatusRequestEntityTooLarge, "the request has more than %d attachments", maxAttachments)
 	}
 	for i, file := range files {
 		if fault := sourceFault(file); fault != "" {
-			return problemf(http.StatusBadRequest, "/attachments/%d %s", i, fault)
+			return front.Problemf(http.StatusBadRequest, "/attachments/%d %s", i, fault)
 		}
 	}
 	return nil
 }
 
+// sourceFault says what is wrong with a file's source, or returns "".
 func sourceFault(file llm.Media) string {
 	sources := 0
 	for _, size := range []int{len(file.Data), len(file.URL), len(file.FileID)} {

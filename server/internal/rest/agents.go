@@ -1,4 +1,4 @@
-package server
+package rest
 
 import (
 	"net/http"
@@ -8,19 +8,12 @@ import (
 
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/internal/outputschema"
+	"github.com/freshet-run/freshet/provider/catalog"
+	"github.com/freshet-run/freshet/server/internal/front"
 	"github.com/freshet-run/freshet/signature"
 	"github.com/freshet-run/freshet/thread"
+	"github.com/freshet-run/freshet/webhook"
 )
-
-func (s *server) withAgent(next func(http.ResponseWriter, *request, *freshet.Agent) error) handler {
-	return func(w http.ResponseWriter, r *request) error {
-		agent := s.rt.Agent(r.PathValue("agent"))
-		if agent == nil {
-			return problemf(http.StatusNotFound, "there is no agent named %q; GET /v1/agents lists them", r.PathValue("agent"))
-		}
-		return next(w, r, agent)
-	}
-}
 
 type agentPage struct {
 	Agents     []agentInfo `json:"agents"`
@@ -60,14 +53,14 @@ type subagent struct {
 	Description string `json:"description"`
 }
 
-func (s *server) listAgents(w http.ResponseWriter, r *request) error {
+func listAgents(r *front.Request) error {
 	limit, err := pageLimit(r)
 	if err != nil {
 		return err
 	}
-	agents := s.rt.Agents()
+	agents := r.Agents()
 	if cursor := r.URL.Query().Get("cursor"); cursor != "" {
-		first := slices.Index(agents, s.rt.Agent(cursor))
+		first := slices.Index(agents, r.Agent(cursor))
 		if first < 0 {
 			return thread.ErrBadCursor
 		}
@@ -78,15 +71,15 @@ func (s *server) listAgents(w http.ResponseWriter, r *request) error {
 		agents, page.NextCursor = agents[:limit], agents[limit].Name
 	}
 	for _, agent := range agents {
-		page.Agents = append(page.Agents, s.describe(r, agent))
+		page.Agents = append(page.Agents, describe(r, agent))
 	}
-	return writeJSON(w, http.StatusOK, page)
+	return r.WriteJSON(http.StatusOK, page)
 }
 
-func (s *server) describe(r *request, agent *freshet.Agent) agentInfo {
+func describe(r *front.Request, agent *freshet.Agent) agentInfo {
 	info := agentInfo{
 		Name: agent.Name, Description: agent.Description, Model: agent.Model.Info().String(),
-		Store: s.opts.storeName(agent.Store), Webhook: agent.Observer != nil, ClientHistory: agent.History == freshet.HistoryClient,
+		Store: r.StoreName(agent.Store), Webhook: webhook.Of(agent) != nil, ClientHistory: agent.History == freshet.HistoryClient,
 	}
 	for _, t := range agent.Tools {
 		info.Tools = append(info.Tools, agentTool{t.Name, t.Description, t.Approval, t.Hidden})
@@ -101,8 +94,20 @@ func (s *server) describe(r *request, agent *freshet.Agent) agentInfo {
 		info.OutputSchema = agent.OutputSchema
 		info.Outputs = slices.DeleteFunc(slices.Clone(sig.Outputs), func(f signature.Field) bool { return f.Internal })
 	}
-	if r.caller.Admin {
+	if r.Caller().Admin {
 		info.SystemPrompt = agent.System
 	}
 	return info
+}
+
+type modelList struct {
+	Models []string `json:"models"`
+}
+
+func listModels(r *front.Request) error {
+	vendor, known := catalog.LookupVendor(r.PathValue("provider"))
+	if !known {
+		return front.Problemf(http.StatusNotFound, "%q is not a known vendor", r.PathValue("provider"))
+	}
+	return r.WriteJSON(http.StatusOK, modelList{catalog.ModelNames(vendor)})
 }

@@ -1,4 +1,4 @@
-package server
+package rest
 
 import (
 	"net/http"
@@ -11,41 +11,11 @@ import (
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
-	"github.com/freshet-run/freshet/internal/transcript"
 	"github.com/freshet-run/freshet/llm"
+	aguicodec "github.com/freshet-run/freshet/server/internal/agui"
+	"github.com/freshet-run/freshet/server/internal/front"
 	"github.com/freshet-run/freshet/tool"
 )
-
-func (s *server) runAGUI(w http.ResponseWriter, r *request, agent *freshet.Agent) error {
-	run, client, err := s.startAGUI(w, r, agent)
-	if err == nil {
-		s.stream(w, r, run, client)
-	}
-	return err
-}
-
-// startAGUI is apart so that its large frame is gone while the stream waits.
-func (s *server) startAGUI(w http.ResponseWriter, r *request, agent *freshet.Agent) (*freshet.Run, client, error) {
-	var in agui.Input
-	if err := s.readJSON(w, r, &in); err != nil {
-		return nil, client{}, err
-	}
-	if err := s.opts.Limits.checkMessages(len(in.Messages)); err != nil {
-		return nil, client{}, err
-	}
-	if err := in.Validate(); err != nil {
-		return nil, client{}, problemf(http.StatusBadRequest, "%v", err)
-	}
-	messages, err := transcript.FromAGUI(in.Messages)
-	if err != nil {
-		return nil, client{}, problemf(http.StatusBadRequest, "%v", err)
-	}
-	run, err := s.start(r, agent, freshet.Input{
-		Thread: in.ThreadID, RunID: in.RunID, Messages: messages, Tools: in.Tools, Context: in.Context,
-		Resume: in.Resume, State: in.State, Attended: true,
-	})
-	return run, client{runID: in.RunID, legacy: in.ProtocolVersion == ""}, err
-}
 
 type runRequest struct {
 	ThreadID    string         `json:"threadId,omitzero"`
@@ -79,20 +49,20 @@ type runName struct {
 	RunID    string `json:"runId"`
 }
 
-func (s *server) runPlain(w http.ResponseWriter, r *request, agent *freshet.Agent) error {
+func runPlain(r *front.Request, agent *freshet.Agent) error {
 	var body runRequest
-	if err := s.readJSON(w, r, &body, json.RejectUnknownMembers(true)); err != nil {
+	if err := r.ReadJSON(&body, json.RejectUnknownMembers(true)); err != nil {
 		return err
 	}
-	in, err := body.input(r, s.opts.Limits)
+	in, err := body.input(r)
 	if err != nil {
 		return err
 	}
-	return s.answer(w, r, agent, in, &body)
+	return body.answer(r, agent, in, nil)
 }
 
-func (body *runRequest) input(r *request, limits Limits) (freshet.Input, error) {
-	if err := limits.checkMessages(len(body.History)); err != nil {
+func (body *runRequest) input(r *front.Request) (freshet.Input, error) {
+	if err := r.CheckMessages(len(body.History)); err != nil {
 		return freshet.Input{}, err
 	}
 	if err := checkAttachments(body.Attachments); err != nil {
@@ -104,13 +74,11 @@ func (body *runRequest) input(r *request, limits Limits) (freshet.Input, error) 
 	}
 	in.Terms.SpentSteps, in.Terms.SpentTime = body.Spent.Steps, time.Duration(body.Spent.Ms)*time.Millisecond
 	if body.History != nil {
-		err := (&agui.Input{Messages: body.History}).Validate()
-		if err == nil {
-			in.Terms.Earlier, err = transcript.FromAGUI(body.History)
-		}
+		earlier, err := aguicodec.Messages(&agui.Input{Messages: body.History})
 		if err != nil {
-			return in, problemf(http.StatusBadRequest, "history: %v", err)
+			return in, front.Problemf(http.StatusBadRequest, "history: %v", err)
 		}
+		in.Terms.Earlier = earlier
 	}
 	if len(body.Input) > 0 && body.Input.Kind() != 'n' {
 		in.Fields = body.Input
@@ -118,7 +86,7 @@ func (body *runRequest) input(r *request, limits Limits) (freshet.Input, error) 
 	for i, definition := range body.Tools {
 		t, err := tool.FromDefinition(definition)
 		if err != nil {
-			return in, problemf(http.StatusBadRequest, "tools[%d]: %v", i, err)
+			return in, front.Problemf(http.StatusBadRequest, "tools[%d]: %v", i, err)
 		}
 		in.Tools = append(in.Tools, agui.Tool{Name: t.Name, Description: t.Description, Parameters: t.Parameters})
 	}
@@ -128,38 +96,49 @@ func (body *runRequest) input(r *request, limits Limits) (freshet.Input, error) 
 	return in, nil
 }
 
-// answer starts a plain run, and answers with its events, its name or its result.
-func (s *server) answer(w http.ResponseWriter, r *request, agent *freshet.Agent, in freshet.Input, body *runRequest) error {
+// answer starts a plain run, and answers with its events, its ids or its result.
+// afterStart, if set, is called once a stream has RUN_STARTED.
+func (body *runRequest) answer(r *front.Request, agent *freshet.Agent, in freshet.Input, afterStart func(*front.EventStream)) error {
 	// Without a stream, a connection that drops is no reason to stop: the caller
 	// can fetch the result, or repeat the request with its key.
-	streams, background := r.wantsStream(), body.Background
-	in.Attended, in.Background = streams, background || !streams
-	in.Queued = background && !streams
-	run, err := s.start(r, agent, in)
+	streams := wantsStream(r)
+	in.Attended, in.Background, in.Queued = streams, body.Background || !streams, body.Background && !streams
+	run, err := r.Start(agent, in)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Location", s.opts.threadURL(run.Store(), run.ThreadID, "runs", run.ID))
-	settle := func() { awaitDelivery(r, agent, run, time.Duration(body.WebhookWaitMs)*time.Millisecond) }
+	r.Writer.Header().Set("Location", ThreadURL(run.StoreName(), run.ThreadID, "runs", run.ID))
+	webhookWait := time.Duration(body.WebhookWaitMs) * time.Millisecond
 	switch {
 	case streams:
-		s.stream(w, r, run, client{wantsResult: true, settle: settle})
+		aguicodec.Stream(r, run, aguicodec.Client{AfterStart: afterStart, BeforeEnd: func(out *front.EventStream) error {
+			_ = out.Flush() // so that no token waits for the webhook
+			run.WaitForDelivery(agent, webhookWait)
+			return addResult(out, run)
+		}})
 		return nil
-	case background:
-		return writeJSON(w, http.StatusAccepted, runName{run.ThreadID, run.ID})
+	case body.Background:
+		return r.WriteJSON(http.StatusAccepted, runName{run.ThreadID, run.ID})
 	}
-	settle()
-	result, err := run.Wait(r.Context())
-	if result == nil {
-		p := r.problemFor(err)
-		p.ThreadID, p.RunID = run.ThreadID, run.ID
-		return p
-	}
-	return writeJSON(w, http.StatusOK, r.view(run.Hidden).result(result))
+	run.WaitForDelivery(agent, webhookWait)
+	return r.Answer(run.Wait())
 }
 
-func (r *request) wantsStream() bool {
-	return strings.Contains(r.Header.Get("Accept"), eventStreamType)
+func wantsStream(r *front.Request) bool {
+	return strings.Contains(r.Header.Get("Accept"), front.EventStreamType)
+}
+
+// addResult adds the result of a run that has ended to its stream.
+func addResult(out *front.EventStream, run *front.Run) error {
+	result, _ := run.Wait()
+	if result == nil {
+		return nil // the client or the store has gone, and the final event still says how the run ended
+	}
+	value, err := jsonx.Marshal(result)
+	if err != nil {
+		return err
+	}
+	return out.Add(&agui.Event{Type: agui.Custom, Timestamp: result.Timestamp.UnixMilli(), Name: agui.Result, Value: value})
 }
 
 // asText returns a JSON string's text, and any other value as it was written.
