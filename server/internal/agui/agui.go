@@ -36,23 +36,23 @@ func Run(r *front.Request, agent *freshet.Agent) error {
 }
 
 // start is a function of its own so that its large stack frame is freed before the stream.
-func start(r *front.Request, agent *freshet.Agent) (*front.Run, Client, error) {
+func start(r *front.Request, agent *freshet.Agent) (*front.Run, *Client, error) {
 	var in agui.Input
 	if err := r.ReadJSON(&in); err != nil {
-		return nil, Client{}, err
+		return nil, nil, err
 	}
 	if err := r.CheckMessages(len(in.Messages)); err != nil {
-		return nil, Client{}, err
+		return nil, nil, err
 	}
 	messages, err := Messages(&in)
 	if err != nil {
-		return nil, Client{}, front.Problemf(http.StatusBadRequest, "%v", err)
+		return nil, nil, front.Problemf(http.StatusBadRequest, "%v", err)
 	}
 	run, err := r.Start(agent, freshet.Input{
 		Thread: in.ThreadID, RunID: in.RunID, Messages: messages, Tools: in.Tools, Context: in.Context,
 		Resume: in.Resume, State: in.State, Attended: true,
 	})
-	return run, Client{RunID: in.RunID, Legacy: in.ProtocolVersion == ""}, err
+	return run, &Client{RunID: in.RunID, Legacy: in.ProtocolVersion == ""}, err
 }
 
 // Messages validates an input, and returns its messages as a model takes them.
@@ -74,7 +74,7 @@ func rejoin(r *front.Request, threads *front.Threads) error {
 	}
 	run, err := threads.Run(r.PathValue("id"), "")
 	if err == nil {
-		Stream(r, run, Client{RunID: in.RunID, Legacy: in.Messages != nil && in.ProtocolVersion == ""})
+		Stream(r, run, &Client{RunID: in.RunID, Legacy: in.Messages != nil && in.ProtocolVersion == ""})
 	}
 	return err
 }
@@ -90,8 +90,9 @@ type Client struct {
 	BeforeEnd  func(*front.EventStream) error
 }
 
-// Stream answers with a run's events.
-func Stream(r *front.Request, run *front.Run, client Client) {
+// Stream answers with a run's events. The stack frames from the mux down to here should
+// stay small: a few hundred bytes more cost each waiting stream 8 KiB of stack.
+func Stream(r *front.Request, run *front.Run, client *Client) {
 	out := r.OpenStream()
 	defer out.Close()
 	for event, ended := range run.Events(out.Flush) {

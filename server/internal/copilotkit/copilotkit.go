@@ -103,7 +103,7 @@ func connect(r *front.Request, agent *freshet.Agent) error {
 	if err != nil {
 		return err
 	}
-	aguicodec.Stream(r, run, aguicodec.Client{RunID: in.RunID, Legacy: in.ProtocolVersion == ""})
+	aguicodec.Stream(r, run, &aguicodec.Client{RunID: in.RunID, Legacy: in.ProtocolVersion == ""})
 	return nil
 }
 

@@ -68,7 +68,7 @@ func (r *Request) checkAndHandle(access Access, handle Handler) error {
 		return err
 	}
 	if access != Anyone {
-		if err := r.front.requests.acquire(r.caller.ID, r.front.Limits); err != nil {
+		if err := r.front.requests.acquire(r.caller.ID, &r.front.Limits); err != nil {
 			return err
 		}
 		defer r.front.requests.release(r.caller.ID)

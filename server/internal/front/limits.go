@@ -36,7 +36,7 @@ type requestLimiter struct {
 }
 
 // acquire counts a request, which must then be released, or refuses it at once.
-func (l *requestLimiter) acquire(caller string, limits Limits) error {
+func (l *requestLimiter) acquire(caller string, limits *Limits) error {
 	// Each run may have a second listener, and a request to cancel it must still get in.
 	most := admit.Limits{Total: 2*limits.MaxRuns + 100, PerUser: 2*limits.MaxRunsPerCaller + 100}
 	l.mu.Lock()

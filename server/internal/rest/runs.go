@@ -111,7 +111,7 @@ func (body *runRequest) answer(r *front.Request, agent *freshet.Agent, in freshe
 	webhookWait := time.Duration(body.WebhookWaitMs) * time.Millisecond
 	switch {
 	case streams:
-		aguicodec.Stream(r, run, aguicodec.Client{AfterStart: afterStart, BeforeEnd: func(out *front.EventStream) error {
+		aguicodec.Stream(r, run, &aguicodec.Client{AfterStart: afterStart, BeforeEnd: func(out *front.EventStream) error {
 			_ = out.Flush() // so that no token waits for the webhook
 			run.WaitForDelivery(agent, webhookWait)
 			return addResult(out, run)
