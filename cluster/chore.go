@@ -10,14 +10,14 @@ import (
 
 const (
 	choreQueue = "chores"
-	// patience is how many of a chore's intervals a replica waits for its turn.
-	patience = 10
+	// overdueIntervals is how many of a chore's intervals a replica waits for a job.
+	overdueIntervals = 10
 )
 
-// A Chore is work that one replica does now and then for all of them.
+// A Chore is periodic work that one replica does on behalf of all.
 //
-// River schedules nothing while it has no leader, and a replica may have a store
-// that no other sees. So one that has had no turn for ten intervals takes one.
+// River schedules nothing while it has no leader, and a replica may have a store that no
+// other replica sees. So a replica that has had no job for ten intervals does the chore itself.
 type Chore struct {
 	Name  string // the same on every replica
 	Every time.Duration
@@ -26,64 +26,59 @@ type Chore struct {
 	Do func(context.Context) error
 }
 
-// A turn is the job of doing a chore once. It is not unique, as a unique job
-// whose worker has died holds up the next until River rescues it.
-type turn struct {
+// A choreJob does a chore once. It is not one of River's unique jobs, because a unique job
+// whose worker has died blocks the next until River rescues it.
+type choreJob struct {
 	Chore string `json:"chore"`
 }
 
-func (turn) Kind() string                 { return "chore" }
-func (turn) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: choreQueue} }
+func (choreJob) Kind() string                 { return "chore" }
+func (choreJob) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: choreQueue} }
 
-// A duty is a chore as one replica sees it.
-type duty struct {
+// A timedChore is a chore with the ticker that fires when it is overdue on this replica.
+type timedChore struct {
 	Chore
 	overdue *time.Ticker
 }
 
-// A rota works the turns of all chores.
-type rota struct {
-	river.WorkerDefaults[turn]
+// A choreWorker works the jobs of all chores.
+type choreWorker struct {
+	river.WorkerDefaults[choreJob]
 	cluster *Cluster
-	duties  map[string]duty
+	chores  map[string]timedChore
+	jobs    []*river.PeriodicJob
 }
 
-func newRota(c *Cluster, chores []Chore) *rota {
-	r := &rota{cluster: c, duties: map[string]duty{}}
+func newChoreWorker(c *Cluster, chores []Chore) *choreWorker {
+	w := &choreWorker{cluster: c, chores: map[string]timedChore{}}
 	for _, chore := range chores {
-		r.duties[chore.Name] = duty{chore, time.NewTicker(patience * chore.Every)}
+		w.chores[chore.Name] = timedChore{chore, time.NewTicker(overdueIntervals * chore.Every)}
+		newJob := func() (river.JobArgs, *river.InsertOpts) { return choreJob{chore.Name}, nil }
+		w.jobs = append(w.jobs, river.NewPeriodicJob(river.PeriodicInterval(chore.Every), newJob, &river.PeriodicJobOpts{RunOnStart: true}))
 	}
-	return r
+	return w
 }
 
-func (r *rota) jobs() (jobs []*river.PeriodicJob) {
-	for name, d := range r.duties {
-		next := func() (river.JobArgs, *river.InsertOpts) { return turn{name}, nil }
-		jobs = append(jobs, river.NewPeriodicJob(river.PeriodicInterval(d.Every), next, &river.PeriodicJobOpts{RunOnStart: true}))
-	}
-	return jobs
-}
-
-func (r *rota) Work(ctx context.Context, job *river.Job[turn]) error {
-	d, known := r.duties[job.Args.Chore]
+func (w *choreWorker) Work(ctx context.Context, job *river.Job[choreJob]) error {
+	chore, known := w.chores[job.Args.Chore]
 	if !known { // the leader has another configuration
 		return nil
 	}
-	d.overdue.Reset(patience * d.Every)
-	err := d.Do(ctx)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && job.AttemptedAt.Sub(job.CreatedAt) < d.Every {
+	chore.overdue.Reset(overdueIntervals * chore.Every)
+	err := chore.Do(ctx)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && job.AttemptedAt.Sub(job.CreatedAt) < chore.Every {
 		return river.JobSnooze(0)
 	}
-	r.cluster.warn(ctx, d.Name+" failed", err)
+	w.cluster.warn(ctx, chore.Name+" failed", err)
 	return nil
 }
 
-// standIn does a chore whenever it is overdue here, until ctx ends.
-func (r *rota) standIn(ctx context.Context, d duty) {
+// doWhenOverdue does a chore each time that it is overdue on this replica, until ctx ends.
+func (c *Cluster) doWhenOverdue(ctx context.Context, chore timedChore) {
 	for {
 		select {
-		case <-d.overdue.C:
-			r.cluster.warn(ctx, d.Name+" failed", d.Do(ctx))
+		case <-chore.overdue.C:
+			c.warn(ctx, chore.Name+" failed", chore.Do(ctx))
 		case <-ctx.Done():
 			return
 		}

@@ -12,8 +12,8 @@ import (
 
 const (
 	runQueue = "runs"
-	// passOnFor is how long a job looks for a replica with room. By then each
-	// has swept, and it will again as soon as it has some.
+	// passOnFor is how long a job is passed between replicas that are full. By then each has
+	// swept the store, and each sweeps again as soon as one of its runs ends.
 	passOnFor = time.Second
 )
 
@@ -32,7 +32,8 @@ type claimer struct {
 }
 
 func (w *claimer) Work(ctx context.Context, job *river.Job[claim]) error {
-	switch _, err := w.rt.Claim(ctx, string(job.Args.Thread)); {
+	_, err := w.rt.Claim(ctx, string(job.Args.Thread))
+	switch {
 	case !errors.Is(err, freshet.ErrFull):
 		w.cluster.warn(ctx, "a run could not be claimed, and is left to the sweep", err)
 	case job.AttemptedAt.Sub(job.CreatedAt) < passOnFor:

@@ -7,9 +7,9 @@
 //	go rt.Maintain(ctx)
 //	queue.Run(ctx, rt)
 //
-// River only decides which replica tries first. A run waits in its thread's log
-// and is claimed by an append, so no job is relied on: each is short and is
-// tried once, and what a lost one leaves undone, a sweep or a timer does.
+// River only decides which replica tries first. A run waits in its thread's log and is
+// claimed by an append, so losing a job loses no work: a sweep or a timer does it instead.
+// Each job is short and is tried once.
 package cluster
 
 import (
@@ -33,24 +33,25 @@ import (
 
 const (
 	jobTimeout = 20 * time.Second
-	// jobLifetime is how long a row outlives its job, or the job's worker.
+	// jobLifetime is how long a job's row is kept after the job has ended or its worker has
+	// died.
 	jobLifetime = time.Minute
 	stopTimeout = 2 * time.Second
 
-	// maxOffers bounds those that wait to be inserted.
+	// maxOffers is how many offered runs may wait to become jobs.
 	maxOffers = 4096
-	// maxClaims is how many are made at once, so that they share commits.
+	// maxClaims is how many runs are claimed at once, so that their appends share commits.
 	maxClaims     = 64
 	fetchCooldown = 10 * time.Millisecond
 )
 
 // Options configure a [Cluster].
 type Options struct {
-	// Logger hears of what goes wrong. The default is slog's.
+	// Logger logs what goes wrong. The default is slog's.
 	Logger *slog.Logger
 }
 
-// A Cluster is one replica's part in the queue. It is a [freshet.Queue].
+// A Cluster is one replica's connection to the queue. It is a [freshet.Queue].
 type Cluster struct {
 	pool   *pgxpool.Pool
 	schema string
@@ -61,11 +62,11 @@ type Cluster struct {
 // Open connects to the store's database, and creates or migrates River's tables
 // in a schema of their own. Replicas may do so together. opts may be nil.
 func Open(ctx context.Context, url string, opts *Options) (*Cluster, error) {
-	c := &Cluster{logger: cmp.Or(cmp.Or(opts, &Options{}).Logger, slog.Default()), offers: make(chan string, maxOffers)}
-	var err error
-	if c.pool, err = connect(ctx, url); err != nil {
+	pool, err := connect(ctx, url)
+	if err != nil {
 		return nil, err
 	}
+	c := &Cluster{pool: pool, logger: cmp.Or(cmp.Or(opts, &Options{}).Logger, slog.Default()), offers: make(chan string, maxOffers)}
 	if err := c.migrate(ctx); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("preparing the queue's tables: %w", err)
@@ -89,11 +90,11 @@ func (c *Cluster) Offer(threadID string) {
 func (c *Cluster) Run(ctx context.Context, rt *freshet.Runtime, chores ...Chore) {
 	var group sync.WaitGroup
 	defer group.Wait()
-	rota := newRota(c, chores)
-	for _, duty := range rota.duties {
-		group.Go(func() { rota.standIn(ctx, duty) })
+	worker := newChoreWorker(c, chores)
+	for _, chore := range worker.chores {
+		group.Go(func() { c.doWhenOverdue(ctx, chore) })
 	}
-	client, err := c.newClient(rt, rota)
+	client, err := c.newClient(rt, worker)
 	if err == nil {
 		_, err = backoff.Retry(ctx, func() (any, error) { return nil, client.Start(ctx) }, backoff.WithMaxElapsedTime(0))
 	}
@@ -108,20 +109,20 @@ func (c *Cluster) Run(ctx context.Context, rt *freshet.Runtime, chores ...Chore)
 	}
 }
 
-func (c *Cluster) newClient(rt *freshet.Runtime, rota *rota) (*river.Client[pgx.Tx], error) {
+func (c *Cluster) newClient(rt *freshet.Runtime, worker *choreWorker) (*river.Client[pgx.Tx], error) {
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &claimer{rt: rt, cluster: c})
-	river.AddWorker(workers, rota)
+	river.AddWorker(workers, worker)
 	host, _ := os.Hostname() // it is only for people to read
 	return river.NewClient(riverpgxv5.New(c.pool), &river.Config{
 		ID:           fmt.Sprintf("%.60s/%d/%.8s", host, os.Getpid(), rand.Text()),
 		Schema:       c.schema,
 		Logger:       riverLogger(c.logger),
 		Workers:      workers,
-		PeriodicJobs: rota.jobs(),
+		PeriodicJobs: worker.jobs,
 		Queues: map[string]river.QueueConfig{
 			runQueue:   {MaxWorkers: maxClaims},
-			choreQueue: {MaxWorkers: max(len(rota.duties), 1)},
+			choreQueue: {MaxWorkers: max(len(worker.chores), 1)},
 		},
 		FetchCooldown:               fetchCooldown,
 		MaxAttempts:                 1,
@@ -133,7 +134,8 @@ func (c *Cluster) newClient(rt *freshet.Runtime, rota *rota) (*river.Client[pgx.
 	})
 }
 
-// insertOffers makes jobs of offers, as many at a time as are waiting.
+// insertOffers inserts a job for each offered run, until ctx ends. All that are waiting go in
+// one statement.
 func (c *Cluster) insertOffers(ctx context.Context, client *river.Client[pgx.Tx]) {
 	for {
 		var jobs []river.InsertManyParams
