@@ -13,8 +13,8 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	prom "github.com/VictoriaMetrics/metrics"
@@ -24,25 +24,16 @@ import (
 	"github.com/freshet-run/freshet/webhook"
 )
 
-// inline stands for every name that came with a request.
+// inline is the label for every name that came with a request.
 const inline = "(inline)"
 
 var buckets = []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600}
 
 // Metrics is a [freshet.Monitor].
-type Metrics struct {
-	set *prom.Set
-
-	mu     sync.RWMutex
-	series map[series]any
-}
-
-// A series is a metric's name, then the names and values of its labels. It can
-// be looked up without building its text.
-type series [9]string
+type Metrics struct{ set *prom.Set }
 
 // New returns metrics that start at zero.
-func New() *Metrics { return &Metrics{set: prom.NewSet(), series: map[series]any{}} }
+func New() *Metrics { return &Metrics{set: prom.NewSet()} }
 
 // Begin implements [freshet.Monitor].
 func (m *Metrics) Begin(ctx context.Context, span *freshet.Span) context.Context {
@@ -60,26 +51,24 @@ func (m *Metrics) End(_ context.Context, span *freshet.Span) {
 	}
 	switch span.Kind {
 	case freshet.RunSpan:
-		if m.active(agent).Dec(); span.Finish != "" {
-			m.add(series{"freshet_runs_total", "agent", agent, "finish_reason", string(span.Finish)}, 1)
-			m.observe(series{"freshet_run_duration_seconds", "agent", agent}, took)
+		m.active(agent).Dec()
+		if span.Finish != "" {
+			m.add(series("freshet_runs_total", "agent", agent, "finish_reason", string(span.Finish)), 1)
+			m.observe(series("freshet_run_duration_seconds", "agent", agent), took)
 		}
 	case freshet.ToolSpan:
-		m.observe(series{"freshet_tool_duration_seconds", "agent", agent, "tool", label(span, span.Call.Name), "outcome", outcome}, took)
+		m.observe(series("freshet_tool_duration_seconds", "agent", agent, "tool", label(span, span.Call.Name), "outcome", outcome), took)
 	case freshet.ModelSpan:
-		provider, model := label(span, span.Model.Provider), label(span, span.Model.Model)
-		of := func(name, label, value string) series {
-			return series{name, "agent", agent, "provider", provider, "model", model, label, value}
-		}
-		m.observe(of("freshet_model_duration_seconds", "outcome", outcome), took)
+		labels := []string{"agent", agent, "provider", label(span, span.Model.Provider), "model", label(span, span.Model.Model)}
+		m.observe(series("freshet_model_duration_seconds", append(labels, "outcome", outcome)...), took)
 		if !span.FirstToken.IsZero() {
-			m.observe(of("freshet_time_to_first_token_seconds", "", ""), span.FirstToken.Sub(span.Began))
+			m.observe(series("freshet_time_to_first_token_seconds", labels...), span.FirstToken.Sub(span.Began))
 		}
 		usage := cmp.Or(span.Response.Usage, &llm.Usage{})
-		m.add(of("freshet_tokens_total", "type", "input"), float64(usage.InputTokens))
-		m.add(of("freshet_tokens_total", "type", "output"), float64(usage.OutputTokens))
+		m.add(series("freshet_tokens_total", append(labels, "type", "input")...), float64(usage.InputTokens))
+		m.add(series("freshet_tokens_total", append(labels, "type", "output")...), float64(usage.OutputTokens))
 		if usage.CostUSD != nil {
-			m.add(of("freshet_cost_usd_total", "", ""), *usage.CostUSD)
+			m.add(series("freshet_cost_usd_total", labels...), *usage.CostUSD)
 		}
 	}
 }
@@ -92,39 +81,26 @@ func label(span *freshet.Span, value string) string {
 }
 
 func (m *Metrics) active(agent string) *prom.Gauge {
-	return find(m, series{"freshet_runs_active", "agent", agent}, func(name string) *prom.Gauge { return m.set.GetOrCreateGauge(name, nil) })
+	return m.set.GetOrCreateGauge(series("freshet_runs_active", "agent", agent), nil)
 }
 
-func (m *Metrics) add(s series, amount float64) {
-	find(m, s, m.set.GetOrCreateFloatCounter).Add(amount)
+func (m *Metrics) add(series string, amount float64) {
+	m.set.GetOrCreateFloatCounter(series).Add(amount)
 }
 
-func (m *Metrics) observe(s series, took time.Duration) {
-	find(m, s, func(name string) *prom.PrometheusHistogram {
-		return m.set.GetOrCreatePrometheusHistogramExt(name, buckets)
-	}).Update(took.Seconds())
+func (m *Metrics) observe(series string, took time.Duration) {
+	m.set.GetOrCreatePrometheusHistogramExt(series, buckets).Update(took.Seconds())
 }
 
-func find[T any](m *Metrics, s series, create func(name string) T) T {
-	m.mu.RLock()
-	metric, ok := m.series[s].(T)
-	m.mu.RUnlock()
-	if !ok {
-		metric = create(s.String())
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.series[s] = metric
+var labelEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+// series returns a metric's name with its labels, which are given as pairs of name and value.
+func series(name string, labels ...string) string {
+	pairs := make([]string, 0, 4)
+	for pair := range slices.Chunk(labels, 2) {
+		pairs = append(pairs, pair[0]+`="`+labelEscaper.Replace(pair[1])+`"`)
 	}
-	return metric
-}
-
-func (s series) String() string {
-	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-	var labels []string
-	for i := 1; i < len(s) && s[i] != ""; i += 2 {
-		labels = append(labels, s[i]+`="`+escape.Replace(s[i+1])+`"`)
-	}
-	return s[0] + "{" + strings.Join(labels, ",") + "}"
+	return name + "{" + strings.Join(pairs, ",") + "}"
 }
 
 // Handler serves the metrics, with those of the process and the backlogs of
@@ -140,7 +116,7 @@ func (m *Metrics) Handler(rt *freshet.Runtime) http.Handler {
 	})
 }
 
-// writeBacklogs leaves them out while a store is away: unknown is not zero.
+// writeBacklogs writes nothing while a store does not answer, because a zero would be wrong.
 func writeBacklogs(ctx context.Context, w io.Writer, rt *freshet.Runtime) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
@@ -151,7 +127,7 @@ func writeBacklogs(ctx context.Context, w io.Writer, rt *freshet.Runtime) {
 	set := prom.NewSet()
 	for agent, backlog := range backlogs {
 		gauge := func(name string, value int) {
-			set.NewGauge(series{name, "agent", agent}.String(), nil).Set(float64(value))
+			set.NewGauge(series(name, "agent", agent), nil).Set(float64(value))
 		}
 		gauge("freshet_webhook_backlog_runs", backlog.Runs)
 		gauge("freshet_webhook_parked_runs", backlog.ParkedRuns)

@@ -8,7 +8,7 @@ import (
 	"github.com/freshet-run/freshet/llm"
 )
 
-// A message and its parts are as the conventions' JSON Schemas have them.
+// A message and its parts follow the JSON Schemas of the GenAI conventions.
 type message struct {
 	Role         llm.Role   `json:"role"`
 	Parts        []part     `json:"parts"`

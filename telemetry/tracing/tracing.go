@@ -26,8 +26,8 @@ import (
 
 // Options configure a [Monitor].
 type Options struct {
-	// Content adds what is said: prompts, answers, tools' arguments and results
-	// (of hidden tools too), and the text of errors, which may quote any of them.
+	// Content adds prompts, answers, and the arguments and results of tools, including hidden
+	// ones. It also adds the text of errors, which may quote any of those.
 	Content bool
 }
 
@@ -50,7 +50,7 @@ func Continue(next http.Handler) http.Handler {
 	})
 }
 
-// providerNames has those that the conventions spell differently.
+// providerNames maps the providers that the conventions spell differently.
 var providerNames = map[string]string{"google": "gcp.gemini", "mistral": "mistral_ai", "xai": "x_ai", "azure": "azure.ai.openai"}
 
 // Begin implements [freshet.Monitor].
