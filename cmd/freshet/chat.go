@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +64,7 @@ type chat struct {
 
 // pipe takes each line of in as a message.
 func (c *chat) pipe(ctx context.Context, in io.Reader) error {
-	readLine := asker(bufio.NewReader(charset.NewReader(in, stdinName)), io.Discard)
+	readLine := terminal.PlainAsk(charset.NewReader(in, stdinName), io.Discard)
 	for {
 		line, readErr := readLine(ctx, "")
 		if line != "" {
@@ -86,7 +85,7 @@ func (c *chat) pipe(ctx context.Context, in io.Reader) error {
 
 // talk chats with a person until they leave.
 func (c *chat) talk(ctx context.Context) error {
-	// Ctrl-C belongs to the turn that it interrupts, so the chat itself ends
+	// Ctrl-C stops only the current run, so the chat itself ends
 	// only on other signals.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
@@ -108,7 +107,7 @@ func (c *chat) talk(ctx context.Context) error {
 		var in freshet.Input
 		var err error
 		if mayAsk && len(c.waiting) > 0 {
-			in.Resume, err = c.decideAll(ctx, ask)
+			in.Resume, err = c.decideAll(ctx, ask, c.waiting)
 		} else {
 			fmt.Fprintln(c.err)
 			in.Prompt, err = readLine(ctx, terminal.Bold(c.err, "> "))
@@ -122,15 +121,15 @@ func (c *chat) talk(ctx context.Context) error {
 		case err != nil:
 			return err
 		case in.Prompt != "" || mayAsk && len(in.Resume) > 0:
-			c.turn(ctx, in)
+			c.runOnce(ctx, in)
 			mayAsk = true
 		}
 	}
 	return nil
 }
 
-// turn does one run, which Ctrl-C cancels, and reports its failure.
-func (c *chat) turn(ctx context.Context, in freshet.Input) {
+// runOnce does one run, which Ctrl-C cancels, and reports its failure.
+func (c *chat) runOnce(ctx context.Context, in freshet.Input) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	result, err := c.send(ctx, in)
@@ -144,7 +143,7 @@ func (c *chat) turn(ctx context.Context, in freshet.Input) {
 	default:
 		fmt.Fprintln(c.err, terminal.Bold(c.err, "Error:"), terminal.Clean(err.Error()))
 	}
-	if errors.Is(err, freshet.ErrInterrupted) { // by a run of someone else's
+	if errors.Is(err, freshet.ErrInterrupted) { // another client's run has left the thread waiting
 		if _, err := c.load(ctx); err != nil {
 			c.remark("[%v]", err)
 		}
@@ -160,21 +159,8 @@ func (c *chat) send(ctx context.Context, in freshet.Input) (*freshet.Result, err
 	return result, err
 }
 
-// decideAll asks the person about each call that is waiting.
-func (c *chat) decideAll(ctx context.Context, ask func(context.Context, string) (string, error)) ([]agui.Resume, error) {
-	asking := *c.session
-	asking.ask = ask
-	answers := make([]agui.Resume, len(c.waiting))
-	for i, interrupt := range c.waiting {
-		var err error
-		if answers[i], err = asking.decide(ctx, interrupt); err != nil {
-			return nil, err
-		}
-	}
-	return answers, nil
-}
-
-// abandonAll makes way for a new message, after Ctrl-C at a question.
+// abandonAll cancels the waiting calls, so that a new message can be sent after Ctrl-C at a
+// question.
 func (c *chat) abandonAll() (answers []agui.Resume) {
 	for _, interrupt := range c.waiting {
 		answers = append(answers, agui.Resume{InterruptID: interrupt.ID, Status: agui.ResumeCancelled})

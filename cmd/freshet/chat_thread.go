@@ -13,7 +13,7 @@ import (
 	"github.com/freshet-run/freshet/thread"
 )
 
-// recalledRuns is how many of a thread's last runs are shown on picking it up.
+// recalledRuns is how many of a thread's last runs are shown when a chat goes on with it.
 const recalledRuns = 3
 
 // load reads the chat's thread, and notes what it is waiting on.
@@ -25,7 +25,7 @@ func (c *chat) load(ctx context.Context) (*freshet.Thread, error) {
 	return whole, err
 }
 
-// recall shows where a named thread stands.
+// recall shows the last runs of the thread that --thread names.
 func (c *chat) recall(ctx context.Context) error {
 	if c.thread == "" {
 		return nil

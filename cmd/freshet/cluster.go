@@ -10,8 +10,8 @@ import (
 	"github.com/freshet-run/freshet/webhook"
 )
 
-// joinCluster puts a queue in opts if the store is PostgreSQL. It returns what
-// does the periodic work that the runtime's own Maintain does not.
+// joinCluster puts a queue in opts if the store is PostgreSQL. It returns a function that does
+// the periodic work that the runtime's Maintain leaves out.
 func joinCluster(ctx context.Context, storeURL string, opts *freshet.Options) (work func(context.Context, *freshet.Runtime)) {
 	if postgres.Check(storeURL) != nil {
 		return webhook.Maintain

@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"log/slog"
@@ -17,9 +19,10 @@ import (
 	"github.com/freshet-run/freshet/internal/demo"
 	"github.com/freshet-run/freshet/server"
 	"github.com/freshet-run/freshet/store"
+	"github.com/freshet-run/freshet/webhook"
 )
 
-const demoFarewell = `
+const demoNextSteps = `
 Open the console at %s (Ctrl-C stops it).
 
 For a real model, set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, and:
@@ -34,9 +37,9 @@ func demoCommand(s *settings) *cobra.Command {
 		Short: "See a run and try the console, on a scripted model; needs no key",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			listener, err := listen(cmp.Or(addr, defaultAddr))
+			listener, err := listen(cmp.Or(addr, defaultAddr), false)
 			if err != nil && addr == "" {
-				listener, err = listen("127.0.0.1:0")
+				listener, err = listen("127.0.0.1:0", false)
 			}
 			if err != nil {
 				return err
@@ -63,12 +66,15 @@ func demoCommand(s *settings) *cobra.Command {
 
 // serveDemo shows one run in the terminal, and then serves until ctx ends.
 func serveDemo(ctx context.Context, listener net.Listener, opts *freshet.Options, out io.Writer) error {
-	hook, stopReceiver, err := demo.StartWebhook(opts.Logger)
+	// The receiver outlives ctx, because deliveries go on while the service shuts down.
+	receiving, stopReceiver := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopReceiver()
+	hook, err := startDemoWebhook(receiving, opts.Logger)
 	if err != nil {
 		return err
 	}
-	defer stopReceiver()
-	if opts.Agents, err = demo.Agents(hook); err != nil {
+	opts.Agents, err = demo.Agents(hook)
+	if err != nil {
 		return err
 	}
 	service := newService(listener, opts, &serviceOptions{api: server.Options{Welcome: demo.Welcome()}})
@@ -82,6 +88,22 @@ func serveDemo(ctx context.Context, listener net.Listener, opts *freshet.Options
 		return err
 	}
 	fmt.Fprintf(out, "\nA webhook delivered %d signed events of that run to a receiver in this process.\n", hook.Wait(ctx, run).EventsDelivered)
-	fmt.Fprintf(out, demoFarewell, service.url)
+	fmt.Fprintf(out, demoNextSteps, service.url)
 	return service.run(ctx, time.Second)
+}
+
+// startDemoWebhook returns a webhook to a receiver on this machine, which checks signatures
+// and runs until ctx ends.
+func startDemoWebhook(ctx context.Context, logger *slog.Logger) (*webhook.Webhook, error) {
+	secret := "whsec_" + base64.StdEncoding.EncodeToString([]byte(rand.Text()))
+	r, err := newReceiver(io.Discard, secret)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	go func() { _ = r.serve(ctx, listener) }() // a failure shows as undelivered events
+	return webhook.New("http://"+listener.Addr().String()+"/events", &webhook.Options{Secret: secret, Logger: logger})
 }

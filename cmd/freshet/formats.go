@@ -11,8 +11,8 @@ import (
 	"github.com/freshet-run/freshet/internal/terminal"
 )
 
-// A format shows a run until it ends. Its error is one of writing; how the run
-// ended is for the caller to ask.
+// A format shows a run until it ends. It returns an error only if the run could not be shown,
+// and leaves the run's own failure to the caller.
 type format func(ctx context.Context, run *freshet.Run, out, activity io.Writer) error
 
 var formats = map[string]format{"text": showText, "json": showResult, "events": showEvents, "fields": showFields}

@@ -67,7 +67,8 @@ func (f *runFlags) run(cmd *cobra.Command, s *settings, args []string) error {
 	}
 	defer session.close(ctx)
 	if f.approve || f.refuse {
-		if in.Resume, err = session.answerAll(ctx, f.thread, f.approve); err != nil {
+		in.Resume, err = session.answerAll(ctx, f.thread, f.approve)
+		if err != nil {
 			return err
 		}
 	}

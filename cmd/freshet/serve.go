@@ -25,7 +25,7 @@ func serveCommand(s *settings) *cobra.Command {
 		Short: "Serve the agents over HTTP",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// Webhooks get their logger while the file that says how to log is read.
+			// Webhooks get their logger while the file is read, so it is replaced in place afterwards.
 			s.logger = newLogger(cmd.ErrOrStderr(), config.Log{})
 			cfg, err := s.load()
 			if err != nil {
@@ -41,11 +41,7 @@ func serveCommand(s *settings) *cobra.Command {
 }
 
 func serve(ctx context.Context, addr string, cfg *config.Config, logger *slog.Logger) error {
-	open := listen
-	if cfg.Server.HasAuth() {
-		open = listenAnywhere
-	}
-	listener, err := open(addr)
+	listener, err := listen(addr, cfg.Server.HasAuth())
 	if err != nil {
 		return err
 	}
@@ -59,7 +55,8 @@ func serve(ctx context.Context, addr string, cfg *config.Config, logger *slog.Lo
 
 	more := &serviceOptions{Server: cfg.Server, inline: cfg.Inline(setup, &config.Options{Logger: logger})}
 	more.api.Stores = setup.Stores
-	if more.api.Authenticate, err = authenticator(ctx, cfg.Server, logger); err != nil {
+	more.api.Authenticate, err = authenticator(ctx, cfg.Server, logger)
+	if err != nil {
 		return err
 	}
 	tracer, stopTracing, err := startTracing(ctx, logger)
@@ -99,18 +96,14 @@ func authenticator(ctx context.Context, settings config.Server, logger *slog.Log
 	return bearer.Authenticate, nil
 }
 
-// listen is for a server without authentication.
-func listen(addr string) (net.Listener, error) {
-	if _, _, err := net.SplitHostPort(addr); err == nil && !server.IsLoopback(addr) {
-		return nil, usagef("the server has no authentication, so it listens only on this machine: use --addr %s, "+
-			`or add to the configuration: server: {apiKeys: [{name: admin, key: "${FRESHET_API_KEY}", admin: true}]}`, defaultAddr)
-	}
-	return listenAnywhere(addr)
-}
-
-func listenAnywhere(addr string) (net.Listener, error) {
+// listen opens a server's address. Without authentication that must be on this machine.
+func listen(addr string, hasAuth bool) (net.Listener, error) {
 	if _, _, err := net.SplitHostPort(addr); err != nil {
 		return nil, usagef("--addr must be HOST:PORT, such as %s", defaultAddr)
+	}
+	if !hasAuth && !server.IsLoopback(addr) {
+		return nil, usagef("the server has no authentication, so it listens only on this machine: use --addr %s, "+
+			`or add to the configuration: server: {apiKeys: [{name: admin, key: "${FRESHET_API_KEY}", admin: true}]}`, defaultAddr)
 	}
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {

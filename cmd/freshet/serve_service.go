@@ -37,9 +37,8 @@ type serviceOptions struct {
 	inline *config.Inline
 }
 
-// newService takes opts over. more may be nil.
+// newService returns a service that is not running yet. It changes opts and more.
 func newService(listener net.Listener, opts *freshet.Options, more *serviceOptions) *service {
-	more = cmp.Or(more, &serviceOptions{})
 	s := &service{listener: listener, url: "http://" + listener.Addr().String(), logger: opts.Logger, inline: more.inline, chores: webhook.Maintain}
 	api, limits, counts := &more.api, more.Limits, metrics.New()
 	api.Logger, api.CORS = opts.Logger, more.CORS
@@ -50,7 +49,7 @@ func newService(listener net.Listener, opts *freshet.Options, more *serviceOptio
 	if s.inline != nil {
 		api.Inline = s.inline
 	}
-	// An address such as 0.0.0.0 is none that a caller could use, so links are then paths.
+	// A caller cannot use an address such as 0.0.0.0, so with one of those, links are only paths.
 	if more.PublicURL == "" && server.IsLoopback(listener.Addr().String()) {
 		more.PublicURL = s.url
 	}
@@ -70,7 +69,7 @@ func newService(listener net.Listener, opts *freshet.Options, more *serviceOptio
 	return s
 }
 
-// run serves until ctx ends, and then hands its runs over.
+// run serves until ctx ends, and then releases its runs to other processes.
 func (s *service) run(ctx context.Context, drainTimeout time.Duration) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -98,9 +97,9 @@ func (s *service) run(ctx context.Context, drainTimeout time.Duration) error {
 	}
 	group.Go(func() { closeWebhooks(ctx, s.rt) })
 	// Every stream has had its last event, so only slow readers are left.
-	farewell, cancel := context.WithTimeout(after, time.Second)
+	closing, cancel := context.WithTimeout(after, time.Second)
 	defer cancel()
-	if s.http.Shutdown(farewell) != nil {
+	if s.http.Shutdown(closing) != nil {
 		_ = s.http.Close() // its only error is the listener's, which is closed
 	}
 	if s.inline != nil {
@@ -124,7 +123,7 @@ func (s *service) recoverInline(ctx context.Context) {
 			continue
 		}
 		if _, err := s.rt.Recover(ctx, stores...); err != nil && ctx.Err() == nil {
-			s.logger.Debug("recovering runs in a request's store failed", "error", err) // that store is the caller's worry
+			s.logger.Debug("recovering runs in a request's store failed", "error", err) // the store belongs to the caller
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +20,7 @@ import (
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/config"
 	"github.com/freshet-run/freshet/internal/terminal"
+	"github.com/freshet-run/freshet/webhook"
 )
 
 // mediaFolder is where a terminal's user finds what tools have generated.
@@ -32,20 +32,18 @@ type session struct {
 	agent    *freshet.Agent
 	setup    *config.Setup
 	out, err io.Writer
-	webhooks *deliveries
+	webhooks deliveries
 	// ask puts a question to the person. It is nil if there is none.
-	ask func(ctx context.Context, question string) (string, error)
+	ask terminal.AskFunc
 }
 
 func openSession(cmd *cobra.Command, s *settings, agent string) (*session, error) {
 	cfg, err := s.load()
+	if err == nil && agent == "" {
+		agent, err = cfg.DefaultAgent()
+	}
 	if err != nil {
 		return nil, err
-	}
-	if agent == "" {
-		if agent, err = cfg.DefaultAgent(); err != nil {
-			return nil, err
-		}
 	}
 	setup, err := cfg.Open(cmd.Context(), agent)
 	if err != nil {
@@ -54,14 +52,15 @@ func openSession(cmd *cobra.Command, s *settings, agent string) (*session, error
 	opts := runtimeOptions(cfg, setup, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
 	opts.MediaURL = saveMedia
 	session := &session{rt: freshet.New(opts), agent: setup.Agents[0], setup: setup, out: cmd.OutOrStdout(), err: cmd.ErrOrStderr()}
-	session.webhooks = newDeliveries(session.agent)
+	session.webhooks.hook = webhook.Of(session.agent)
 	if terminal.Is(cmd.InOrStdin()) && terminal.Is(session.err) {
-		session.ask = asker(bufio.NewReader(cmd.InOrStdin()), session.err)
+		session.ask = terminal.PlainAsk(cmd.InOrStdin(), session.err)
 	}
 	return session, nil
 }
 
-// close releases a crashed run that the session took up but did not see out.
+// close shuts the runtime down, which releases any crashed run that it took over and did not
+// finish. It then waits for the webhook and closes the stores.
 func (s *session) close(ctx context.Context) {
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
@@ -72,8 +71,8 @@ func (s *session) close(ctx context.Context) {
 	}
 }
 
-// converse runs the agent, and again for as long as a person answers approvals.
-// Ending ctx cancels the run.
+// converse runs the agent. If the run stops for approvals and there is a person to ask, it
+// runs the agent again with the answers. Ending ctx cancels the run.
 func (s *session) converse(ctx context.Context, in freshet.Input, show format) (*freshet.Result, error) {
 	for {
 		run, err := s.rt.Start(ctx, s.agent, in)
@@ -90,21 +89,30 @@ func (s *session) converse(ctx context.Context, in freshet.Input, show format) (
 		if err != nil || len(result.Interrupts) == 0 || s.ask == nil {
 			return result, err
 		}
-		in = freshet.Input{Thread: run.ThreadID}
-		for _, interrupt := range result.Interrupts {
-			answer, err := s.decide(ctx, interrupt)
-			if err != nil {
-				return result, nil //nolint:nilerr // no answer leaves the thread waiting
-			}
-			in.Resume = append(in.Resume, answer)
+		answers, err := s.decideAll(ctx, s.ask, result.Interrupts)
+		if err != nil {
+			return result, nil //nolint:nilerr // without an answer the thread is left waiting
 		}
+		in = freshet.Input{Thread: run.ThreadID, Resume: answers}
 	}
 }
 
-func (s *session) decide(ctx context.Context, interrupt agui.Interrupt) (agui.Resume, error) {
+// decideAll asks the person about each call that is waiting for approval.
+func (s *session) decideAll(ctx context.Context, ask terminal.AskFunc, interrupts []agui.Interrupt) (answers []agui.Resume, err error) {
+	for _, interrupt := range interrupts {
+		answer, err := s.decide(ctx, ask, interrupt)
+		if err != nil {
+			return nil, err
+		}
+		answers = append(answers, answer)
+	}
+	return answers, nil
+}
+
+func (s *session) decide(ctx context.Context, ask terminal.AskFunc, interrupt agui.Interrupt) (agui.Resume, error) {
 	fmt.Fprintf(s.err, "Run %s?\n", describeCall(interrupt.Metadata.ToolName, interrupt.Metadata.Arguments))
 	for {
-		answer, err := s.ask(ctx, "[y]es, [n]o, or other arguments as JSON: ")
+		answer, err := ask(ctx, "[y]es, [n]o, or other arguments as JSON: ")
 		if err != nil {
 			return agui.Resume{}, err
 		}
@@ -141,25 +149,6 @@ func (s *session) answerAll(ctx context.Context, threadID string, approve bool) 
 		answers = append(answers, answer)
 	}
 	return answers, nil
-}
-
-func asker(in *bufio.Reader, out io.Writer) func(context.Context, string) (string, error) {
-	return func(ctx context.Context, question string) (string, error) {
-		fmt.Fprint(out, question)
-		var line string
-		done := make(chan error, 1)
-		go func() {
-			var err error
-			line, err = in.ReadString('\n')
-			done <- err
-		}()
-		select {
-		case err := <-done:
-			return strings.TrimSpace(line), err
-		case <-ctx.Done():
-			return "", ctx.Err()
-		}
-	}
 }
 
 // saveMedia gives generated media a URL that works without a server.

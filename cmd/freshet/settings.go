@@ -27,8 +27,8 @@ type settings struct {
 	logger *slog.Logger // for webhooks; nil is slog's default
 }
 
-// path also finds the default file as people really name it, so that their
-// agents are not passed over for the plain one.
+// path returns the configuration file. It accepts the other usual endings of the default name,
+// so that such a file is not silently ignored.
 func (s *settings) path() string {
 	if s.file != "" {
 		return s.file

@@ -92,7 +92,8 @@ func (c threadsCall) list(ctx context.Context, limit int, asJSON bool) error {
 		if err != nil {
 			return err
 		}
-		if heads = append(heads, head); len(heads) == limit {
+		heads = append(heads, head)
+		if len(heads) == limit {
 			break
 		}
 	}
@@ -121,7 +122,7 @@ func (c threadsCall) show(ctx context.Context, asJSON bool) error {
 		err = log.ReadAll(ctx)
 	}
 	if err != nil || !log.Exists() {
-		_, why := c.Run(ctx, id, "") // in the words that other commands use
+		_, why := c.Run(ctx, id, "") // for the same message that other commands give
 		return cmp.Or(why, err)
 	}
 	for _, m := range readable(log.Transcript()) {
@@ -151,8 +152,8 @@ func (c threadsCall) show(ctx context.Context, asJSON bool) error {
 	return nil
 }
 
-// readable returns a thread's messages with each typed answer whole. Clients hold
-// only its strings.
+// readable returns a thread's messages, with all the fields of each typed answer. The
+// transcript that clients get has only the text fields.
 func readable(items []journal.Item) []agui.Message {
 	for i, item := range items {
 		if turn := item.Turn; turn != nil && turn.Output != nil && item.Calls() == nil {

@@ -136,9 +136,9 @@ func describeDelivery(w io.Writer, prefix string, r *freshet.Streaming) {
 		prefix, terminal.Line(r.ThreadID, 80), terminal.Line(r.RunID, 80), r.EventsDelivered, r.EventsPending, r.Status)
 }
 
-// closeWebhooks gives deliveries a moment, and leaves the rest in the store.
+// closeWebhooks waits briefly for deliveries, and leaves the rest in the store.
 func closeWebhooks(ctx context.Context, rt *freshet.Runtime) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deliveryMoment)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	_ = webhook.Close(ctx, rt) // its only error is that the moment has passed
+	_ = webhook.Close(ctx, rt) // its only error is the timeout
 }

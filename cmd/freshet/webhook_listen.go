@@ -23,9 +23,9 @@ import (
 )
 
 const (
-	secretVariable = "WEBHOOK_SECRET"
-	maxBatchBytes  = 64 << 20
-	maxHeardRuns   = 4096
+	secretVariable  = "WEBHOOK_SECRET"
+	maxBatchBytes   = 64 << 20
+	maxReceivedRuns = 4096
 )
 
 func listenCommand(s *settings) *cobra.Command {
@@ -34,30 +34,24 @@ func listenCommand(s *settings) *cobra.Command {
 		Use:   "listen",
 		Short: "Receive webhooks and print their runs, for development",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := s.loadEnv(); err != nil {
 				return err
 			}
-			r := &receiver{screen: screen{Writer: cmd.OutOrStdout()}}
-			r.runs, _ = lru.New[runKey, *heardRun](maxHeardRuns) // it fails only for a size below 1
-			checks := "Signatures are not checked: set --secret or " + secretVariable + "."
-			if secret = cmp.Or(secret, os.Getenv(secretVariable)); secret != "" {
-				if r.verifier, err = standardwebhooks.NewWebhook(secret); err != nil {
-					return usagef(`the secret must be "whsec_" and then base64`)
-				}
-				checks = "Signatures are checked."
+			r, err := newReceiver(cmd.OutOrStdout(), cmp.Or(secret, os.Getenv(secretVariable)))
+			if err != nil {
+				return err
 			}
 			listener, err := net.Listen("tcp", addr)
 			if err != nil {
 				return usagef("%v; choose another HOST:PORT with --addr", err)
 			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "Listening on http://%s\n%s\n", listener.Addr(), checks)
-			server := &http.Server{Handler: r, ReadTimeout: time.Minute}
-			defer context.AfterFunc(cmd.Context(), func() { server.Close() })()
-			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				return err
+			checks := "Signatures are checked."
+			if r.verifier == nil {
+				checks = "Signatures are not checked: set --secret or " + secretVariable + "."
 			}
-			return nil
+			fmt.Fprintf(cmd.ErrOrStderr(), "Listening on http://%s\n%s\n", listener.Addr(), checks)
+			return r.serve(cmd.Context(), listener)
 		},
 	}
 	cmd.Flags().StringVar(&addr, "addr", "127.0.0.1:8788", "listen on `HOST:PORT`")
@@ -71,18 +65,41 @@ type receiver struct {
 
 	mu      sync.Mutex
 	screen  screen
-	runs    *lru.Cache[runKey, *heardRun]
-	current *heardRun // whose heading is the last
+	runs    *lru.Cache[runKey, *receivedRun]
+	current *receivedRun // the run whose heading was printed last
+}
+
+// newReceiver returns a receiver that prints to out. It checks signatures unless secret is empty.
+func newReceiver(out io.Writer, secret string) (r *receiver, err error) {
+	r = &receiver{screen: screen{Writer: out}}
+	r.runs, _ = lru.New[runKey, *receivedRun](maxReceivedRuns) // it fails only for a size below 1
+	if secret != "" {
+		r.verifier, err = standardwebhooks.NewWebhook(secret)
+	}
+	if err != nil {
+		return nil, usagef(`the secret must be "whsec_" and then base64`)
+	}
+	return r, nil
+}
+
+// serve receives batches until ctx ends.
+func (r *receiver) serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{Handler: r, ReadTimeout: time.Minute}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
 }
 
 type runKey struct{ thread, run string }
 
-type heardRun struct {
+type receivedRun struct {
 	next    int
 	printer *terminal.Printer
 }
 
-// A screen can start a new line whatever was written last.
+// A screen is an output that knows whether its last line is finished.
 type screen struct {
 	io.Writer
 	midLine bool
@@ -138,7 +155,7 @@ func (r *receiver) print(batch *webhook.Batch) {
 	key := runKey{batch.ThreadID, batch.RunID}
 	run, known := r.runs.Get(key)
 	if !known {
-		run = &heardRun{printer: terminal.NewPrinter(&r.screen, &r.screen)}
+		run = &receivedRun{printer: terminal.NewPrinter(&r.screen, &r.screen)}
 		r.runs.Add(key, run)
 	}
 	repeats := max(run.next-batch.Seq, 0)

@@ -11,22 +11,18 @@ import (
 )
 
 const (
-	// deliveryPatience is how long a command waits for its webhook: enough for
-	// the default retries.
-	deliveryPatience = 10 * time.Second
-	// deliveryMoment is what it gets from a process that has been told to stop.
-	deliveryMoment = time.Second
+	// deliveryTimeout is how long a command waits for its webhook. It is enough for the
+	// default retries.
+	deliveryTimeout = 10 * time.Second
+	// closeTimeout is how long deliveries go on once the process is about to exit.
+	closeTimeout = time.Second
 )
 
 // deliveries are the runs of a session that are on their way to a webhook.
 type deliveries struct {
 	hook   *webhook.Webhook // nil if the agent has none
 	runs   []*freshet.Run
-	waited int // for how many of them
-}
-
-func newDeliveries(agent *freshet.Agent) *deliveries {
-	return &deliveries{hook: webhook.Of(agent)}
+	waited int // how many of the runs have been waited for
 }
 
 func (d *deliveries) add(run *freshet.Run) {
@@ -37,15 +33,15 @@ func (d *deliveries) add(run *freshet.Run) {
 
 // wait waits a bounded time for the runs that it has not waited for yet.
 func (d *deliveries) wait(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
+	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
 	for ; d.waited < len(d.runs); d.waited++ {
 		d.hook.Wait(ctx, d.runs[d.waited])
 	}
 }
 
-// before makes a format wait for delivery, so that its result can tell of it.
-// Ending interrupt cuts that wait short.
+// before returns a format that waits for delivery before it shows a run, so that the result
+// includes the delivery's status. Ending interrupt cuts that wait short.
 func (d *deliveries) before(interrupt context.Context, show format) format {
 	return func(ctx context.Context, run *freshet.Run, out, activity io.Writer) error {
 		_, _ = run.Wait(ctx) // show asks again

@@ -1,5 +1,5 @@
-// Package demo is the support crew of "freshet demo": real agents, tools and a
-// webhook, on a scripted model.
+// Package demo has the agents of "freshet demo". They and their tools are real, and their
+// model is scripted.
 package demo
 
 import (

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -34,13 +35,13 @@ func (e *Editor) ReadLine(ctx context.Context, prompt string) (string, error) {
 	return e.read(ctx, prompt, true)
 }
 
-// Ask is [Editor.ReadLine] for an answer, which has no place in the history.
+// Ask is like [Editor.ReadLine], but leaves the line out of the history.
 func (e *Editor) Ask(ctx context.Context, question string) (string, error) {
 	return e.read(ctx, question, false)
 }
 
 func (e *Editor) read(ctx context.Context, prompt string, withHistory bool) (string, error) {
-	// Only now is the terminal raw, so during a run Ctrl-C is a signal.
+	// The terminal is raw only while a line is read, so that Ctrl-C is a signal during a run.
 	fd := int(e.in.Fd())
 	cooked, err := term.MakeRaw(fd)
 	if err != nil {
@@ -49,7 +50,7 @@ func (e *Editor) read(ctx context.Context, prompt string, withHistory bool) (str
 	defer term.Restore(fd, cooked) //nolint:errcheck // fails only once the terminal is gone
 
 	t := term.NewTerminal(screen{e.keys, e.out}, prompt)
-	t.AutoCompleteCallback = e.keys.watch
+	t.AutoCompleteCallback = e.keys.repeatOnWide
 	if withHistory {
 		t.History = history{e.history}
 	}
@@ -59,29 +60,47 @@ func (e *Editor) read(ctx context.Context, prompt string, withHistory bool) (str
 	t.SetBracketedPasteMode(true)
 	defer t.SetBracketedPasteMode(false)
 
-	type result struct {
-		line string
-		err  error
-	}
-	done := make(chan result, 1)
-	go func() {
-		line, err := t.ReadLine()
-		done <- result{line, err}
-	}()
-	var r result
-	select {
-	case r = <-done:
-	case <-ctx.Done():
-		r.err = ctx.Err()
-	}
-	if r.err != nil {
+	line, err := readOrCancel(ctx, t.ReadLine)
+	if err != nil {
 		_, _ = io.WriteString(e.out, "\r\n") // the caller's next write reports a failure
-		return "", r.err
+		return "", err
 	}
-	return strings.TrimSpace(e.keys.expand(r.line)), nil
+	return strings.TrimSpace(e.keys.expand(line)), nil
 }
 
-// A screen is a terminal as package term should see it.
+// An AskFunc shows a prompt and returns the line that is entered.
+type AskFunc func(ctx context.Context, prompt string) (string, error)
+
+// PlainAsk returns an [AskFunc] without editing keys, for any input.
+func PlainAsk(in io.Reader, out io.Writer) AskFunc {
+	lines := bufio.NewReader(in)
+	return func(ctx context.Context, prompt string) (string, error) {
+		fmt.Fprint(out, prompt)
+		line, err := readOrCancel(ctx, func() (string, error) { return lines.ReadString('\n') })
+		return strings.TrimSpace(line), err
+	}
+}
+
+// readOrCancel returns the result of read, or ctx's error if ctx ends first. In that case
+// the read goes on in the background.
+func readOrCancel(ctx context.Context, read func() (string, error)) (string, error) {
+	var line string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		line, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return line, err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+// A screen joins the keyboard and the output for package term, and removes the filler from
+// what is shown.
 type screen struct {
 	io.Reader
 	out io.Writer

@@ -15,7 +15,8 @@ const (
 	ctrlC      = "\x03"
 	pasteStart = "\x1b[200~"
 	pasteEnd   = "\x1b[201~"
-	// probe is a key that does nothing but show the line to keyboard.watch.
+	// probe is a key that has no effect, except that package term calls repeatOnWide with the
+	// line.
 	probe = "\x00"
 	// filler follows each wide character in the line, since package term takes
 	// every character for one column. It is a noncharacter, and is never shown.
@@ -31,8 +32,8 @@ var aliases = map[string]string{
 	"\t": " ", "\ufffd": "?",
 }
 
-// A keyboard hands package term one key at a time, and adds what that lacks:
-// Ctrl-C apart from Ctrl-D, pastes of several lines, and wide characters.
+// A keyboard gives package term one key at a time. It adds what that package lacks: telling
+// Ctrl-C from Ctrl-D, pastes of several lines, and wide characters.
 type keyboard struct {
 	in      *bufio.Reader
 	last    string   // the key that is being handled
@@ -75,7 +76,8 @@ func (k *keyboard) readKey() (string, error) {
 	}
 	for key := "\x1b"; len(key) < 32; {
 		b, err := k.in.ReadByte()
-		if key += string(b); err != nil || len(key) > 2 && b >= '@' {
+		key += string(b)
+		if err != nil || len(key) > 2 && b >= '@' {
 			return key, err
 		}
 	}
@@ -117,8 +119,8 @@ func (k *keyboard) insert(text string) {
 	}
 }
 
-// watch repeats a key that has moved over or erased half of a wide character.
-func (k *keyboard) watch(line string, pos int, key rune) (string, int, bool) {
+// repeatOnWide repeats a key that has moved over or erased half of a wide character.
+func (k *keyboard) repeatOnWide(line string, pos int, key rune) (string, int, bool) {
 	before, _ := utf8.DecodeLastRuneInString(line[:pos])
 	if string(key) == probe && (isWide(before) || strings.HasPrefix(line[pos:], filler)) {
 		k.pending = append(k.pending, k.last)

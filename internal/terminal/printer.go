@@ -21,18 +21,18 @@ const lineWidth = 160
 type Printer struct {
 	answer, activity *bufio.Writer
 	dim              bool
-	sameScreen       bool // so one stream's unfinished line is in the other's way
+	sameScreen       bool // one stream must end its line before the other writes
 
-	last       *bufio.Writer
-	answerOpen bool   // the answer's last line is unfinished
-	field      string // whose line that is
-	speaker    string // the id of the message whose activity line is unfinished
-	breaks     string // the newlines at its end, kept back until more text follows
+	last        *bufio.Writer
+	answerOpen  bool   // the answer's last line is unfinished
+	field       string // the typed field that is on that line
+	openMessage string // the id of the message whose activity line is unfinished
+	breaks      string // the newlines at its end, kept back until more text follows
 
-	// Sub-agents work at once, but are shown a turn at a time: while one
-	// has the floor, the events of the others are held.
-	floor string
-	held  []agui.Event
+	// Sub-agents work at the same time, but are shown one turn at a time. While the turn of
+	// the sub-agent run in showing is printed, all other events are held.
+	showing string
+	held    []agui.Event
 
 	calls     map[string]*call
 	subagents map[string]subagent
@@ -53,7 +53,7 @@ type subagent struct {
 func NewPrinter(answer, activity io.Writer) *Printer {
 	return &Printer{
 		answer: bufio.NewWriter(answer), activity: bufio.NewWriter(activity),
-		dim: Colours(activity), sameScreen: answer == activity || Is(answer) && Is(activity),
+		dim: usesColour(activity), sameScreen: answer == activity || Is(answer) && Is(activity),
 		calls: map[string]*call{}, subagents: map[string]subagent{},
 	}
 }
@@ -65,39 +65,40 @@ func (p *Printer) Flush() error { return errors.Join(p.activity.Flush(), p.answe
 func (p *Printer) Print(event *agui.Event) {
 	if event.IsFinal() {
 		for len(p.held) > 0 {
-			p.yieldFloor()
+			p.showHeld()
 		}
-		p.floor = ""
+		p.showing = ""
 	}
-	p.take(event)
-	if p.floor == "" {
-		p.yieldFloor()
+	p.showOrHold(event)
+	if p.showing == "" {
+		p.showHeld()
 	}
 }
 
-var endsSpeech = map[agui.EventType]bool{agui.ToolCallEnd: true, agui.StepFinished: true, agui.SubagentFinished: true, agui.SubagentError: true}
+var endsTurn = map[agui.EventType]bool{agui.ToolCallEnd: true, agui.StepFinished: true, agui.SubagentFinished: true, agui.SubagentError: true}
 
-func (p *Printer) take(event *agui.Event) {
-	if p.floor != "" && event.SubagentRunID != p.floor {
+func (p *Printer) showOrHold(event *agui.Event) {
+	if p.showing != "" && event.SubagentRunID != p.showing {
 		p.held = append(p.held, *event)
 		return
 	}
 	switch {
 	case event.Type == agui.TextMessageStart, event.Type == agui.ReasoningStart, event.Type == agui.Custom && event.Name == agui.Field:
-		p.floor = event.SubagentRunID
-	case endsSpeech[event.Type], event.Type == agui.Custom && event.Name == agui.Retry:
-		p.floor = ""
+		p.showing = event.SubagentRunID
+	case endsTurn[event.Type], event.Type == agui.Custom && event.Name == agui.Retry:
+		p.showing = ""
 	}
 	p.show(event)
 }
 
-// yieldFloor shows what was held, as far as a turn that is not over.
-func (p *Printer) yieldFloor() {
-	for p.floor = ""; p.floor == "" && len(p.held) > 0; {
+// showHeld shows the held events, up to a turn that has not ended.
+func (p *Printer) showHeld() {
+	p.showing = ""
+	for p.showing == "" && len(p.held) > 0 {
 		held := p.held
 		p.held = nil
 		for i := range held {
-			p.take(&held[i])
+			p.showOrHold(&held[i])
 		}
 	}
 }
@@ -163,7 +164,8 @@ func (p *Printer) printResult(event *agui.Event) {
 	text, failed := event.Content.String(), readDetails(event.Metadata).Failed
 	if c := p.calls[event.ToolCallID]; c != nil {
 		delete(p.calls, event.ToolCallID)
-		if text = c.name + ": " + text; c.shown && !failed {
+		text = c.name + ": " + text
+		if c.shown && !failed {
 			return
 		}
 	}
@@ -205,7 +207,7 @@ func (p *Printer) printField(from string, d details) {
 		if item.Kind() == '"' {
 			_ = jsonx.Unmarshal(item, &text) // it reads better without its quotes
 		}
-		if d.Append && (p.speaker == id || from == "" && p.field == d.Name) {
+		if d.Append && (p.openMessage == id || from == "" && p.field == d.Name) {
 			p.say(from, id, d.Name, ", "+text)
 		} else {
 			p.say(from, id, d.Name, d.Name+": "+text)
@@ -221,7 +223,8 @@ func (p *Printer) say(from, messageID, field, text string) {
 	}
 	p.endActivityLine()
 	p.endAnswerLine(field != p.field)
-	if text = Clean(text); text != "" {
+	text = Clean(text)
+	if text != "" {
 		p.write(p.answer, text)
 		p.answerOpen, p.field = !strings.HasSuffix(text, "\n"), field
 	}
@@ -229,10 +232,10 @@ func (p *Printer) say(from, messageID, field, text string) {
 
 // stream prints part of a message as activity.
 func (p *Printer) stream(from, messageID, text string) {
-	if p.speaker != messageID {
+	if p.openMessage != messageID {
 		p.endActivityLine()
 		p.endAnswerLine(p.sameScreen)
-		p.speaker, p.breaks, text = messageID, "", p.label(from)+strings.TrimLeft(text, " \n")
+		p.openMessage, p.breaks, text = messageID, "", p.label(from)+strings.TrimLeft(text, " \n")
 	}
 	text = p.breaks + Clean(text)
 	shown := strings.TrimRight(text, "\n")
@@ -267,9 +270,9 @@ func (p *Printer) endAnswerLine(needed bool) {
 }
 
 func (p *Printer) endActivityLine() {
-	if p.speaker != "" {
+	if p.openMessage != "" {
 		p.write(p.activity, "\n")
-		p.speaker = ""
+		p.openMessage = ""
 	}
 }
 

@@ -41,8 +41,8 @@ func Is(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// Colours reports whether w should get colour.
-func Colours(w io.Writer) bool {
+// usesColour reports whether w should get colour.
+func usesColour(w io.Writer) bool {
 	return Is(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
@@ -50,10 +50,10 @@ func Colours(w io.Writer) bool {
 const bold, faint = "1", "2"
 
 // Faint returns text as w should get it when it is not the answer.
-func Faint(w io.Writer, text string) string { return styled(Colours(w), faint, text) }
+func Faint(w io.Writer, text string) string { return styled(usesColour(w), faint, text) }
 
 // Bold returns text as w should get it to stand out.
-func Bold(w io.Writer, text string) string { return styled(Colours(w), bold, text) }
+func Bold(w io.Writer, text string) string { return styled(usesColour(w), bold, text) }
 
 func styled(colours bool, code, text string) string {
 	if !colours {
