@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 )
 
@@ -45,8 +46,9 @@ type Reader struct {
 	afterCR    bool // the latest line ended in CR, so an LF that follows belongs to it
 	afterFirst bool // the first line, which may have a byte order mark, has been read
 
-	event Event
-	stray []byte
+	event     Event
+	stray     []byte
+	dataInBuf bool // event.Data points into buf, which saves copying most events
 }
 
 // NewReader returns a Reader of events of up to limit bytes.
@@ -59,7 +61,7 @@ func (r *Reader) Stray() []byte { return r.stray }
 
 // Next returns the next event that has data, or [io.EOF] after the last.
 func (r *Reader) Next() (Event, error) {
-	r.event = Event{Name: r.event.Name[:0], Data: r.event.Data[:0]}
+	r.event, r.dataInBuf = Event{Name: r.event.Name[:0]}, false
 	for {
 		line, err := r.line()
 		if len(line) > 0 {
@@ -84,10 +86,12 @@ func (r *Reader) field(line []byte) {
 	value = bytes.TrimPrefix(value, []byte(" "))
 	switch string(name) {
 	case "data":
-		if len(r.event.Data) > 0 {
-			r.event.Data = append(r.event.Data, '\n')
+		r.dataInBuf = len(r.event.Data) == 0
+		if r.dataInBuf {
+			r.event.Data = slices.Clip(value)
+		} else {
+			r.event.Data = append(append(r.event.Data, '\n'), value...)
 		}
-		r.event.Data = append(r.event.Data, value...)
 	case "event":
 		r.event.Name = append(r.event.Name[:0], value...)
 	case "", "id", "retry":
@@ -144,6 +148,9 @@ func lineEnd(b []byte) int {
 // fill moves the unread bytes to the front of a buffer that suits the pace of
 // the stream, and reads once.
 func (r *Reader) fill() {
+	if r.dataInBuf {
+		r.event.Data, r.dataInBuf = bytes.Clone(r.event.Data), false
+	}
 	unread := r.buf[r.start:]
 	switch {
 	case len(unread) > largeSize/2:
@@ -152,7 +159,7 @@ func (r *Reader) fill() {
 		}
 	case len(unread)+r.lastRead < smallSize:
 		r.buf = r.small[:copy(r.small, unread)]
-		r.release()
+		r.Release()
 	default:
 		if r.large == nil {
 			r.large = largeBuffers.Get().(*[largeSize]byte)
@@ -165,11 +172,8 @@ func (r *Reader) fill() {
 	r.buf = r.buf[:held+r.lastRead]
 }
 
-// Close returns the large buffer to its pool and leaves the source open. The Reader
-// must not be used afterwards.
-func (r *Reader) Close() { r.release() }
-
-func (r *Reader) release() {
+// Release returns the large buffer to its pool. Call it when the Reader is no longer needed.
+func (r *Reader) Release() {
 	if r.large != nil {
 		largeBuffers.Put(r.large)
 		r.large = nil

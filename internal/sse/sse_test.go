@@ -15,7 +15,7 @@ import (
 // readAll returns each event as "name|data".
 func readAll(source io.Reader, limit int) (events []string, stray string, err error) {
 	reader := sse.NewReader(source, limit)
-	defer reader.Close()
+	defer reader.Release()
 	for {
 		event, err := reader.Next()
 		if err != nil {

@@ -30,7 +30,7 @@ func (t *Text) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if t.IsJSON {
 		t.Value = string(raw)
 	} else {
-		t.Value, _ = Unquote(raw) // the decoder has checked the syntax
+		t.Value, _ = Unquote(raw) // the decoder has checked the syntax, and bad Unicode is replaced
 	}
 	return nil
 }

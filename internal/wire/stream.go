@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -52,7 +53,7 @@ func (m *model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.D
 		}
 		if err == nil {
 			response := reply.response(reply.finish())
-			response.Notices = append(dropNotices, fitted.notices...)
+			response.Notices = slices.Concat(dropNotices, fitted.notices)
 			return response, nil
 		}
 		if ctx.Err() != nil {
@@ -71,7 +72,7 @@ func (m *model) Stream(ctx context.Context, req *llm.Request, onDelta func(llm.D
 }
 
 // exchange sends one request and reads what comes back.
-func (m *model) exchange(ctx context.Context, fitted *FittedRequest, reply *Reply) (err error) {
+func (m *model) exchange(ctx context.Context, fitted *FittedRequest, reply *Reply) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	request := (&http.Request{Method: http.MethodPost, URL: m.url, Host: m.url.Host}).WithContext(ctx)
@@ -124,7 +125,7 @@ func readRefusal(stall *stallTimer, response *http.Response) error {
 // read gives the body's events to the format's decoder until the reply ends.
 func (m *model) read(body *stallTimer, reply *Reply) error {
 	events := sse.NewReader(body, maxReplyBytes)
-	defer events.Close()
+	defer events.Release()
 	decode := m.format.Decoder(reply)
 	for !reply.ended {
 		if reply.Finish != "" && reply.Usage == (llm.Usage{}) {

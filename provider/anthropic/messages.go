@@ -104,7 +104,7 @@ func newBlock(req *wire.FittedRequest, from *llm.Message, part *llm.Part) (block
 		}
 		return block{Type: "thinking", details: &details{Thinking: &part.Text, thought: kept}}, ok
 	}
-	return block{Type: "text", Text: part.Text}, !wire.Blank(part.Text) && part.Type == llm.TextPart
+	return block{Type: "text", Text: part.Text}, wire.IsTextOrCall(*part)
 }
 
 func newMediaBlock(media *llm.Media) block {
