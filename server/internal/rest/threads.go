@@ -98,14 +98,15 @@ func getMedia(r *front.Request, threads *front.Threads) error {
 // ThreadURL returns the path and query of something in a thread. The first segment is
 // the thread's id, and storeName may be empty.
 func ThreadURL(storeName string, segments ...string) string {
-	address := "/v1/threads"
+	path := []string{"/v1/threads"}
 	for _, segment := range segments {
 		segment = url.PathEscape(segment)
 		if segment == "." || segment == ".." {
 			segment = strings.ReplaceAll(segment, ".", "%2E")
 		}
-		address += "/" + segment
+		path = append(path, segment)
 	}
+	address := strings.Join(path, "/")
 	if storeName != "" {
 		address += "?store=" + url.QueryEscape(storeName)
 	}
