@@ -43,7 +43,7 @@ func (s *stream) note(e *agui.Event) bool {
 		s.noteReasoning(e.MessageID, id)
 		fallthrough
 	default:
-		s.unclosed = transcript.Owed(s.unclosed, e)
+		s.unclosed = transcript.Unclosed(s.unclosed, e)
 	}
 	return true
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/freshet-run/freshet/agui"
 )
 
-// EndOf gives the type of event that closes what each type opens, or "".
+// EndOf returns the type of the event that closes what start opens, or "".
 func EndOf(start agui.EventType) agui.EventType {
 	switch start {
 	case agui.StepStarted:
@@ -23,13 +23,13 @@ func EndOf(start agui.EventType) agui.EventType {
 	return ""
 }
 
-// Owed takes the end events of all that a stream has left open, and returns
-// them as they stand after e.
-func Owed(owed []agui.Event, e *agui.Event) []agui.Event {
+// Unclosed takes the end events of everything that a stream has opened and not
+// closed, and returns that list updated for the stream's next event.
+func Unclosed(ends []agui.Event, e *agui.Event) []agui.Event {
 	if end := EndOf(e.Type); end != "" {
-		return append(owed, agui.Event{Type: end, SubagentRunID: e.SubagentRunID, StepName: e.StepName, MessageID: e.MessageID, ToolCallID: e.ToolCallID})
+		return append(ends, agui.Event{Type: end, SubagentRunID: e.SubagentRunID, StepName: e.StepName, MessageID: e.MessageID, ToolCallID: e.ToolCallID})
 	}
-	return slices.DeleteFunc(owed, func(o agui.Event) bool {
+	return slices.DeleteFunc(ends, func(o agui.Event) bool {
 		return o.Type == e.Type && o.SubagentRunID == e.SubagentRunID && o.StepName == e.StepName && o.MessageID == e.MessageID && o.ToolCallID == e.ToolCallID
 	})
 }
