@@ -82,7 +82,7 @@ func newAgentPlan(name string, spec agentSpec, models []modelPlan) (agentPlan, e
 		plan.agent.Examples = nil // they cannot be checked
 	}
 	if schemaIsMissing || strings.TrimSpace(spec.Signature) == "" {
-		return plan, nil
+		return plan, nil //nolint:nilerr // Open reports it
 	}
 	parse := signature.Parse
 	if spec.OutputSchema != nil {

@@ -62,7 +62,7 @@ func (d *decoder) into(n *node, target any) error {
 }
 
 func (d *decoder) decode(n *node, v reflect.Value, f field) (err error) {
-	if target, ok := v.Addr().Interface().(interface{ setNode(*node) }); ok {
+	if target, ok := reflect.TypeAssert[interface{ setNode(*node) }](v.Addr()); ok {
 		target.setNode(n)
 	}
 	if n.kind == nullKind {
