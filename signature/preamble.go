@@ -5,9 +5,9 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-)
 
-var thinkTags = [][2]string{{"<think>", "</think>"}, {"<thinking>", "</thinking>"}}
+	"github.com/freshet-run/freshet/internal/jsonobject"
+)
 
 // prose reads the preamble. The first label may stand in the middle of a line
 // there, if it is spelled exactly.
@@ -16,12 +16,12 @@ func (p *Parser) prose(text string) (n int, wait bool) {
 	before := p.preamble.String()
 	if text[0] == '<' && !p.braced {
 		startsLine := strings.HasSuffix(strings.TrimRight(before, blank), "\n") || strings.TrimRight(before, blank) == ""
-		for _, tags := range thinkTags {
-			if startsLine && c.take(tags[0]) {
-				p.thinking = tags[1]
+		for _, tags := range jsonobject.ThinkingTags {
+			if startsLine && c.take(tags.Open) {
+				p.thinking = tags.Close
 				return c.at, false
 			}
-			if c.take(tags[1] + "\n") { // some chat templates write the opening tag themselves
+			if c.take(tags.Close + "\n") { // some chat templates write the opening tag themselves
 				p.preamble.Reset()
 				p.position, p.wrapper, p.braces, p.sawBrace = lineStart, fence{}, 0, false
 				return c.at, false
@@ -82,7 +82,7 @@ func mayPrecedeLabel(text string) bool {
 
 // endsThoughts reports whether a line of the text closes thoughts that began before it.
 func endsThoughts(text string) bool {
-	return slices.ContainsFunc(thinkTags, func(tags [2]string) bool {
-		return strings.Contains(text, "\n"+tags[1]) && !strings.Contains(text, tags[0])
+	return slices.ContainsFunc(jsonobject.ThinkingTags, func(tags struct{ Open, Close string }) bool {
+		return strings.Contains(text, "\n"+tags.Close) && !strings.Contains(text, tags.Open)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/schema"
 	"github.com/freshet-run/freshet/tool/internal/number"
 )
 
@@ -33,9 +34,9 @@ func Func[In, Out any](name, description string, fn func(context.Context, In) (O
 	if fn == nil {
 		panic(fmt.Sprintf("tool.Func(%q): the function is nil", name))
 	}
-	t := Tool{Name: name, Description: description}
-	var err error
-	if t.Parameters, err = infer(reflect.TypeFor[In]()); err == nil {
+	parameters, err := infer(reflect.TypeFor[In]())
+	t := Tool{Name: name, Description: description, Parameters: parameters}
+	if err == nil {
 		err = t.Validate()
 	}
 	if err != nil {
@@ -83,7 +84,7 @@ func decode[In any](args jsontext.Value) (In, error) {
 		return in, nil
 	}
 	if err := json.Unmarshal(plainIntegers(args), &again, decodeOptions); err != nil {
-		return again, explainDecoding(err)
+		return again, schema.ExplainDecoding(err)
 	}
 	return again, nil
 }
@@ -111,7 +112,8 @@ func plainIntegers(args jsontext.Value) jsontext.Value {
 
 func decodeDuration(in *jsontext.Decoder, d *time.Duration) (err error) {
 	var text string
-	if err = json.UnmarshalDecode(in, &text); err == nil {
+	err = json.UnmarshalDecode(in, &text)
+	if err == nil {
 		*d, err = time.ParseDuration(text)
 	}
 	return err

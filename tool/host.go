@@ -13,15 +13,15 @@ const (
 	MaxAttachedBytes = 3840 << 10
 )
 
-// A Host is the run, as one of its calls sees it. Its methods are safe for
+// A Host gives a tool call access to its run. Its methods are safe for
 // concurrent use, and do nothing or fail once the call has its result.
 type Host interface {
 	// State returns a copy of the thread's shared state, a JSON object as
 	// encoding/json decodes one. It is never nil.
 	State() map[string]any
 	// UpdateState calls change on a copy of the state, and keeps what it
-	// makes of it unless it fails. Updates take turns, so parallel calls lose
-	// none; keep change short, and do not use the Host inside it.
+	// makes of it unless it fails. Updates run one at a time, so parallel calls
+	// lose none. Keep change short, and do not use the Host inside it.
 	UpdateState(change func(state map[string]any) error) error
 
 	// Progress shows the caller how a long call is doing. It does not wait,

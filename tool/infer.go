@@ -1,6 +1,7 @@
 package tool
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"math/big"
@@ -39,7 +40,8 @@ func collectSpecial(t reflect.Type, special map[reflect.Type]*jsonschema.Schema)
 	if _, seen := special[t]; seen {
 		return nil
 	}
-	if special[t] = specialSchema(t); special[t] != nil {
+	special[t] = specialSchema(t)
+	if special[t] != nil {
 		return nil
 	}
 	switch t.Kind() {
@@ -96,7 +98,8 @@ func adjust(t reflect.Type, schema *jsonschema.Schema) {
 	if t.Kind() == reflect.Slice && schema.Items != nil {
 		schema.Type, schema.Types = "array", nil
 	}
-	if t = pointee(t); specialSchema(t) != nil {
+	t = pointee(t)
+	if specialSchema(t) != nil {
 		return
 	}
 	switch t.Kind() {
@@ -117,9 +120,7 @@ func adjust(t reflect.Type, schema *jsonschema.Schema) {
 
 func adjustField(field reflect.StructField, parent *jsonschema.Schema) {
 	name, options := jsonTag(field)
-	if name == "" {
-		name = field.Name
-	}
+	name = cmp.Or(name, field.Name)
 	schema := parent.Properties[name]
 	if schema == nil || field.Anonymous || !field.IsExported() {
 		return

@@ -1,10 +1,14 @@
-// Package jsonobject reads the members of a JSON object while its text arrives.
 package jsonobject
 
 import (
 	"errors"
 	"strings"
 )
+
+// ThinkingTags enclose the thinking that may come before a model's answer, and
+// that must not be taken for it. Only the Chat Completions wire removes it from
+// a reply's text, and only when the model is known to think or opens with a tag.
+var ThinkingTags = []struct{ Open, Close string }{{"<think>", "</think>"}, {"<thinking>", "</thinking>"}}
 
 // A Handler is told of each member of an object as it is read.
 type Handler interface {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/freshet-run/freshet/internal/jsonx"
@@ -45,57 +44,28 @@ func (d *stringDecoder) decode(piece string) (decoded, rest string, closed bool,
 // characterSize returns the length of the character or escape that text starts
 // with, or 0 if it is invalid or more text could add to it.
 func characterSize(text string) (int, error) {
-	if text[0] == '\\' {
-		return escapeSize(text)
-	}
-	if !utf8.FullRuneInString(text) {
-		return 0, nil
-	}
-	_, size := utf8.DecodeRuneInString(text)
-	return size, nil
-}
-
-const unicodeEscapeSize = len(`\u0000`)
-
-// escapeSize takes a surrogate pair as one escape.
-func escapeSize(text string) (int, error) {
-	unit, size, err := readEscape(text)
-	if size == 0 || !utf16.IsSurrogate(unit) {
-		return size, err
-	}
-	after := text[size:]
-	if after == "" {
-		return 0, nil
-	}
-	if after[0] != '\\' {
-		return size, nil
-	}
-	second, secondSize, err := readEscape(after)
+	const unicodeSize = len(`\u0000`)
 	switch {
-	case secondSize == 0:
-		return 0, err
-	case utf16.DecodeRune(unit, second) == utf8.RuneError:
+	case !utf8.FullRuneInString(text), text == `\`:
+		return 0, nil
+	case text[0] != '\\':
+		_, size := utf8.DecodeRuneInString(text)
 		return size, nil
-	}
-	return size + secondSize, nil
-}
-
-// readEscape returns the length of the escape that text starts with, or 0 if it
-// is not whole. For a \u escape it also returns the UTF-16 code unit.
-func readEscape(text string) (unit rune, size int, err error) {
-	switch {
-	case len(text) < 2:
-		return 0, 0, nil
 	case strings.IndexByte(`"\/bfnrt`, text[1]) >= 0:
-		return 0, 2, nil
+		return 2, nil
 	case text[1] != 'u':
-		return 0, 0, errBadEscape
-	case len(text) < unicodeEscapeSize:
-		return 0, 0, nil
+		return 0, errBadEscape
+	case len(text) < unicodeSize:
+		return 0, nil
 	}
-	n, err := strconv.ParseUint(text[2:unicodeEscapeSize], 16, 16)
+	unit, err := strconv.ParseUint(text[2:unicodeSize], 16, 16)
 	if err != nil {
-		return 0, 0, errBadEscape
+		return 0, errBadEscape
 	}
-	return rune(n), unicodeEscapeSize, nil
+	// The first half of a surrogate pair waits for the second, so that they are decoded together.
+	isFirstHalf, after := 0xD800 <= unit && unit < 0xDC00, text[unicodeSize:]
+	if isFirstHalf && len(after) < unicodeSize && strings.HasPrefix(`\u`, after[:min(2, len(after))]) {
+		return 0, nil
+	}
+	return unicodeSize, nil
 }

@@ -9,18 +9,19 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/jsonobject"
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/schema"
 	"github.com/freshet-run/freshet/signature"
-	"github.com/freshet-run/freshet/tool"
 )
 
 // members builds the answer from the members of a reply's object, and emits
 // each part of it as soon as that part can no longer change.
 type members struct {
-	schema tool.Tool
+	schema schema.Schema
 	emit   func(signature.Delta)
 	seen   map[string]bool
-	done   [][]byte // each as "name":value
+	done   jsonobject.Object
 	err    error
 
 	// These describe the member that is being read.
@@ -28,15 +29,11 @@ type members struct {
 	isString bool
 	isText   bool   // it is a string, and the schema allows one, so it streams
 	text     []byte // since its last item, if it is an array
-	items    [][]byte
+	items    []jsontext.Value
 }
 
 // wholeMember is given in place of an item's index.
 const wholeMember = -1
-
-func newMembers(schema jsontext.Value, emit func(signature.Delta)) *members {
-	return &members{schema: asTool(schema), emit: emit, seen: map[string]bool{}}
-}
 
 func (m *members) Begin(name string, first byte) {
 	m.field = &signature.Field{Name: name, Array: first == '['}
@@ -63,14 +60,14 @@ func (m *members) EndItem() {
 	}
 	item := m.convert(len(m.items), text)
 	m.items = append(m.items, item)
-	m.send(signature.Delta{Value: enclose("[", [][]byte{item}, "]")})
+	m.send(signature.Delta{Value: jsonobject.Array(item)})
 }
 
 func (m *members) End() {
 	value, sent := jsontext.Value(m.text), false
 	switch {
 	case m.field.Array:
-		value, sent = enclose("[", m.items, "]"), len(m.items) > 0
+		value, sent = jsonobject.Array(m.items...), len(m.items) > 0
 	case m.isText:
 		value, sent = jsonx.AppendString(nil, string(m.text)), len(m.text) > 0
 	case m.isString:
@@ -81,15 +78,15 @@ func (m *members) End() {
 	if value == nil {
 		return
 	}
-	m.done = append(m.done, append(append(jsonx.AppendString(nil, m.field.Name), ':'), value...))
+	m.done.Add(m.field.Name, value)
 	if !sent {
 		m.field.Array = value.Kind() == '['
 		m.send(signature.Delta{Value: value})
 	}
 }
 
-// convert returns a compact copy of a value, as the schema wants it. That of a
-// member is nil if it is a null that stands for no value.
+// convert returns a compact copy of a value, in the type that the schema wants.
+// It returns nil for a member that is null and is to be left out.
 func (m *members) convert(item int, value jsontext.Value) jsontext.Value {
 	value = value.Clone()
 	if value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)) != nil {
@@ -115,13 +112,9 @@ func (m *members) object() (jsontext.Value, error) {
 	if m.err != nil {
 		return nil, m.err
 	}
-	out := enclose("{", m.done, "}")
-	if err := m.schema.CheckArguments(out); err != nil {
+	out := m.done.JSON()
+	if err := m.schema.Check(out); err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), "arguments: ", "the object: "))
 	}
 	return out, nil
-}
-
-func enclose(open string, elements [][]byte, shut string) jsontext.Value {
-	return append(append([]byte(open), bytes.Join(elements, []byte(","))...), shut...)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/internal/jsonobject"
+	"github.com/freshet-run/freshet/internal/schema"
 	"github.com/freshet-run/freshet/signature"
 )
 
@@ -25,12 +26,13 @@ type Parser struct {
 
 // NewParser returns a parser that calls emit from within Write and Close. The
 // schema must have passed [Check].
-func NewParser(schema jsontext.Value, emit func(signature.Delta)) *Parser {
-	return &Parser{members: newMembers(schema, emit)}
+func NewParser(text jsontext.Value, emit func(signature.Delta)) *Parser {
+	compiled, err := schema.Compile(text)
+	return &Parser{members: &members{schema: compiled, err: err, emit: emit, seen: map[string]bool{}}}
 }
 
 // Write takes the next piece of the reply. The object streams if it starts a
-// line. One amid a sentence is read by Close.
+// line. Close reads one that starts in the middle of a line.
 func (p *Parser) Write(text string) {
 	for p.object == nil && text != "" {
 		if text[0] == '{' && !p.midLine && !p.thinking {
@@ -48,18 +50,14 @@ func (p *Parser) Write(text string) {
 // skip adds a byte to the preamble.
 func (p *Parser) skip(b byte) {
 	p.preamble.WriteByte(b)
-	endsWith := func(tag string) bool { return strings.HasSuffix(p.preamble.String(), tag) }
-	switch {
-	case b == '\n':
-		p.midLine = false
-	case b == ' ', b == '\t', b == '\r':
-	case endsWith("<think>"), endsWith("<thinking>"):
-		p.thinking = true
-	case endsWith("</think>"), endsWith("</thinking>"):
-		p.preamble.Reset()
-		p.thinking, p.midLine = false, false
-	default:
-		p.midLine = true
+	p.midLine = b != '\n' && (p.midLine || b != ' ' && b != '\t' && b != '\r')
+	for _, tags := range jsonobject.ThinkingTags {
+		if strings.HasSuffix(p.preamble.String(), tags.Open) {
+			p.thinking = true
+		} else if strings.HasSuffix(p.preamble.String(), tags.Close) {
+			p.preamble.Reset()
+			p.thinking, p.midLine = false, false
+		}
 	}
 }
 

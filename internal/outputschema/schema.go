@@ -3,31 +3,27 @@
 package outputschema
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/jsonobject"
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/schema"
 	"github.com/freshet-run/freshet/signature"
-	"github.com/freshet-run/freshet/tool"
 )
 
-// asTool returns a tool whose arguments are the answer, since package tool
-// validates and converts objects within bounds of time and memory.
-func asTool(schema jsontext.Value) tool.Tool { return tool.Tool{Name: "answer", Parameters: schema} }
-
 // Check reports why a schema cannot describe an answer.
-func Check(schema jsontext.Value) error {
-	if err := asTool(schema).Validate(); err != nil {
-		return cmp.Or(errors.Unwrap(err), err)
+func Check(text jsontext.Value) error {
+	if _, err := schema.Compile(text); err != nil {
+		return err
 	}
 	var root struct {
 		Type any `json:"type"`
 	}
-	_ = jsonx.Unmarshal(schema, &root) // it compiled
+	_ = jsonx.Unmarshal(text, &root) // it compiled
 	if types, isList := root.Type.([]any); isList && !slices.Contains(types, any("object")) {
 		return errors.New(`the schema must have type "object"`)
 	}
@@ -65,14 +61,10 @@ func fieldsOf(schema jsontext.Value) []signature.Field {
 		required[name] = true
 	}
 	var fields []signature.Field
-	properties := jsontext.NewDecoder(bytes.NewReader(root.Properties), jsonx.Lenient)
-	_, _ = properties.ReadToken() // the opening brace
-	for properties.PeekKind() == '"' {
-		name, _ := properties.ReadToken()
-		field := signature.Field{Name: name.String()}
-		field.Optional = !required[field.Name]
-		property, _ := properties.ReadValue()
-		field.Type, field.Array = typeOf(property)
+	properties, _ := jsonobject.Parse(root.Properties, jsonx.Lenient)
+	for _, property := range properties {
+		field := signature.Field{Name: property.Name, Optional: !required[property.Name]}
+		field.Type, field.Array = typeOf(property.Value)
 		fields = append(fields, field)
 	}
 	return fields

@@ -12,7 +12,7 @@ import (
 // timeout bounds a match that needs backtracking.
 const timeout = 250 * time.Millisecond
 
-// A Pattern is safe for concurrent use. Running out of time is no match.
+// A Pattern is safe for concurrent use. A match that runs out of time counts as failed.
 type Pattern interface {
 	MatchString(string) bool
 	String() string
@@ -26,9 +26,10 @@ func Compile(text string) (Pattern, error) {
 	}
 	re, err := regexp2.Compile(text, regexp2.RE2)
 	if err != nil {
-		if re, err = regexp2.Compile(text, regexp2.ECMAScript|regexp2.Unicode); err != nil {
-			return nil, err
-		}
+		re, err = regexp2.Compile(text, regexp2.ECMAScript|regexp2.Unicode)
+	}
+	if err != nil {
+		return nil, err
 	}
 	re.MatchTimeout = timeout
 	return backtracking{re}, nil

@@ -1,7 +1,6 @@
 package httptool
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/url"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/jsonobject"
 	"github.com/freshet-run/freshet/internal/jsonx"
 	"github.com/freshet-run/freshet/tool/internal/number"
 )
@@ -37,70 +37,52 @@ func (s schema) declares(name string) bool {
 	return ok
 }
 
-// An argument keeps the JSON that the model wrote, so that no number is rounded.
-type argument struct {
-	name  string
-	value jsontext.Value
-}
-
-type arguments []argument
-
-// parseArguments refuses a repeated name at any depth: the server might read
-// the one that was not checked.
-func (s schema) parseArguments(object jsontext.Value) (arguments, error) {
-	if len(object) == 0 {
+// parseArguments keeps the JSON that the model wrote, so that no number is
+// rounded. It refuses a repeated name at any depth, because the server might
+// read the one that was not checked.
+func (s schema) parseArguments(text jsontext.Value) (jsonobject.Object, error) {
+	if len(text) == 0 {
 		return nil, nil
 	}
-	in := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowInvalidUTF8(true))
-	if open, _ := in.ReadToken(); open.Kind() != '{' {
+	if text.Kind() != '{' {
 		return nil, errors.New("the arguments must be a JSON object")
 	}
-	var args arguments
-	for in.PeekKind() != '}' {
-		token, err := in.ReadToken()
-		var arg argument
-		if err == nil {
-			arg.name = token.String()
-			arg.value, err = in.ReadValue()
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the arguments are not valid JSON: %w", err)
-		}
-		arg.value = arg.value.Clone()
-		if s[arg.name] && arg.value.Kind() == '0' {
-			if digits, ok := number.Whole(string(arg.value)); ok {
-				arg.value = jsontext.Value(digits)
+	args, err := jsonobject.Parse(text, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil, fmt.Errorf("the arguments are not valid JSON: %w", err)
+	}
+	for i, arg := range args {
+		if s[arg.Name] && arg.Value.Kind() == '0' {
+			if digits, ok := number.Whole(string(arg.Value)); ok {
+				args[i].Value = jsontext.Value(digits)
 			}
 		}
-		args = append(args, arg)
 	}
 	return args, nil
 }
 
-// texts returns the named argument as text: nothing if it is absent or null,
-// and one text for each item of an array.
-func (args arguments) texts(name string) []string {
+// argumentTexts returns the texts of the named argument, or nil if it is absent.
+func argumentTexts(args jsonobject.Object, name string) []string {
 	for _, arg := range args {
-		if arg.name == name {
-			return arg.texts()
+		if arg.Name == name {
+			return textsOf(arg.Value)
 		}
 	}
 	return nil
 }
 
-func (arg argument) texts() []string {
-	items := []jsontext.Value{arg.value}
-	if arg.value.Kind() == '[' {
+// textsOf returns a value as text: nothing for null, and one text for each item of an array.
+func textsOf(value jsontext.Value) (texts []string) {
+	items := []jsontext.Value{value}
+	if value.Kind() == '[' {
 		items = nil
-		_ = jsonx.Unmarshal(arg.value, &items) // it has been parsed once
+		_ = jsonx.Unmarshal(value, &items) // it has been parsed once
 	}
-	var texts []string
 	for _, item := range items {
 		switch item.Kind() {
 		case 'n':
 		case '"':
-			text, _ := jsontext.AppendUnquote(nil, item) // the only error is invalid UTF-8, which it has replaced
-			texts = append(texts, string(text))
+			texts = append(texts, jsonx.Unquote(item))
 		default:
 			texts = append(texts, string(item))
 		}
@@ -108,32 +90,15 @@ func (arg argument) texts() []string {
 	return texts
 }
 
-func (args arguments) without(names []string) arguments {
-	if len(names) == 0 {
-		return args
-	}
-	return slices.DeleteFunc(slices.Clone(args), func(arg argument) bool { return slices.Contains(names, arg.name) })
-}
-
-func (args arguments) form() string {
+// encodeForm writes arguments as a query or a form's body.
+func encodeForm(args jsonobject.Object) string {
 	var pairs []string
 	for _, arg := range args {
-		for _, text := range arg.texts() {
-			pairs = append(pairs, escape(arg.name)+"="+escape(text))
+		for _, text := range textsOf(arg.Value) {
+			pairs = append(pairs, escape(arg.Name)+"="+escape(text))
 		}
 	}
 	return strings.Join(pairs, "&")
-}
-
-func (args arguments) json() []byte {
-	object := append(make([]byte, 0, 128), '{')
-	for i, arg := range args {
-		if i > 0 {
-			object = append(object, ',')
-		}
-		object = append(append(jsonx.AppendString(object, arg.name), ':'), arg.value...)
-	}
-	return append(object, '}')
 }
 
 // escape leaves only characters that mean nothing anywhere in a URL.

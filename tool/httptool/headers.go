@@ -13,12 +13,12 @@ import (
 	"github.com/freshet-run/freshet/tool"
 )
 
-// idempotencyHeader is not in canonical case on purpose. Under that spelling
-// net/http would take it as leave to send a POST again when a connection
-// breaks, though the server may have acted and may ignore the key.
+// idempotencyHeader is not in canonical case on purpose. With the canonical
+// spelling, net/http would send a POST again when a connection breaks,
+// though the server may have acted and may ignore the key.
 const idempotencyHeader = "idempotency-key"
 
-// reserved headers describe the connection or the call, not the endpoint.
+// reserved lists the headers that are set for each request, and so cannot be configured.
 var reserved = []string{"Host", "Content-Length", "Transfer-Encoding", "Connection", "Idempotency-Key"}
 
 // A headerSet makes the headers of each request.
@@ -61,7 +61,8 @@ func parseHeaders(opts *Options, declared schema, hasBody bool) (*headerSet, err
 
 // headerName returns name in canonical case, or "" for a header to leave out.
 func headerName(name string) (canonical, problem string) {
-	switch name = http.CanonicalHeaderKey(strings.TrimSpace(name)); {
+	name = http.CanonicalHeaderKey(strings.TrimSpace(name))
+	switch {
 	case !httpguts.ValidHeaderFieldName(name):
 		return "", "has a name with a space, a colon or another character that HTTP forbids"
 	case slices.Contains(reserved, name):
@@ -73,7 +74,8 @@ func headerName(name string) (canonical, problem string) {
 }
 
 func (h *headerSet) add(name, value string, declared schema) (problem string) {
-	if name, problem = headerName(name); name == "" {
+	name, problem = headerName(name)
+	if name == "" {
 		return problem
 	}
 	if !httpguts.ValidHeaderFieldValue(value) {

@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-run/freshet/internal/httpx"
+	"github.com/freshet-run/freshet/internal/jsonobject"
 	"github.com/freshet-run/freshet/internal/redact"
 	"github.com/freshet-run/freshet/tool"
 )
@@ -85,7 +86,7 @@ func New(name, description, rawURL string, opts *Options) (tool.Tool, error) {
 	}
 	t.Run, t.Idempotent = e.run, e.method == http.MethodGet
 	t.ForwardHeaders = slices.Clone(e.headers.forwarded)
-	// A new key must not make this another tool, and so void its approvals.
+	// The revision leaves out credentials, so that changing a key does not void approvals.
 	t.Revision = e.method + " " + redact.Text(e.url.public, opts.Secrets...)
 	return t, nil
 }
@@ -94,7 +95,7 @@ func newEndpoint(rawURL string, opts *Options) (*endpoint, error) {
 	e := &endpoint{
 		method: strings.ToUpper(cmp.Or(strings.TrimSpace(opts.Method), http.MethodGet)),
 		schema: readSchema(opts.Parameters),
-		limit:  min(cmp.Or(opts.MaxResultBytes, tool.DefaultMaxResultBytes), math.MaxInt/2), // leaves room for a margin
+		limit:  min(cmp.Or(opts.MaxResultBytes, tool.DefaultMaxResultBytes), math.MaxInt/2), // so that adding a margin cannot overflow
 		client: &http.Client{Transport: cmp.Or(opts.Transport, httpx.Transport), CheckRedirect: checkRedirect},
 	}
 	if !slices.Contains(methods, e.method) {
@@ -102,13 +103,15 @@ func newEndpoint(rawURL string, opts *Options) (*endpoint, error) {
 	}
 	e.hasBody = e.method != http.MethodGet && e.method != http.MethodDelete
 	var err error
-	if e.url, err = parseURL(rawURL); err == nil {
+	e.url, err = parseURL(rawURL)
+	if err == nil {
 		err = e.url.check(e.schema, e.hasBody)
 	}
 	if err != nil {
 		return nil, &OptionError{"url", err.Error()}
 	}
-	if e.headers, err = parseHeaders(opts, e.schema, e.hasBody); err != nil {
+	e.headers, err = parseHeaders(opts, e.schema, e.hasBody)
+	if err != nil {
 		return nil, err
 	}
 	e.isForm = strings.HasPrefix(e.headers.fixed.Get("Content-Type"), "application/x-www-form-urlencoded")
@@ -139,23 +142,23 @@ func (e *endpoint) request(ctx context.Context, call tool.Call) (*http.Request, 
 	if err != nil {
 		return nil, err
 	}
-	rest := args.without(e.url.arguments)
+	rest := slices.DeleteFunc(slices.Clone(args), func(arg jsonobject.Member) bool { return slices.Contains(e.url.arguments, arg.Name) })
 	for _, arg := range rest {
-		// Many servers merge the body into the query, so a name in the body
-		// could override as well. One that the schema declares is meant to be there.
-		if e.url.fixes(arg.name) && !e.schema.declares(arg.name) {
-			return nil, fmt.Errorf("the argument %.64q is fixed by the tool; leave it out", arg.name)
+		// Many servers merge the body into the query, so an argument in the body could
+		// override a fixed parameter too. That is allowed only if the schema declares it.
+		if e.url.fixes(arg.Name) && !e.schema.declares(arg.Name) {
+			return nil, fmt.Errorf("the argument %.64q is fixed by the tool; leave it out", arg.Name)
 		}
 	}
 	var query string
 	var body []byte
 	switch {
 	case !e.hasBody:
-		query = rest.form()
+		query = encodeForm(rest)
 	case e.isForm:
-		body = []byte(rest.form())
+		body = []byte(encodeForm(rest))
 	default:
-		body = rest.json()
+		body = rest.JSON()
 	}
 	target, err := e.url.expand(args, call.User, query)
 	if err != nil {
@@ -186,7 +189,7 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 		return fmt.Errorf("more than %d redirects", maxRedirects)
 	}
 	if last := via[len(via)-1]; req.Method != last.Method && req.Response.StatusCode == http.StatusMovedPermanently {
-		// A GET in its place would look like a success with nothing done.
+		// net/http would send a GET instead, which would succeed without doing anything.
 		return errors.New("the endpoint has moved (HTTP 301); the tool's URL needs updating")
 	}
 	req.Header.Del("Referer") // it holds the query

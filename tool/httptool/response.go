@@ -33,7 +33,8 @@ type response struct {
 	margin int
 }
 
-// read takes enough of the body to fill limit.
+// read takes limit bytes of the body, and a margin that can hold any secret in its
+// longest escaped form.
 func read(resp *http.Response, limit int, secrets []string) (response, error) {
 	margin := utf8.UTFMax
 	for _, secret := range secrets {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshet-run/freshet/internal/jsonobject"
 	"github.com/freshet-run/freshet/internal/redact"
 )
 
@@ -17,9 +18,9 @@ const userPrefix = "user."
 var (
 	placeholder = regexp.MustCompile(`\{[\pL\pN_$][\pL\pN_$.-]*\}`)
 	urlParts    = regexp.MustCompile(`(?is)^(https?://[^/?#]+)([^?#]*)\??([^#]*)`)
-	// unescaped matches an escape, to keep it, or what needs one. With a single
-	// such character in the path, net/url would encode the path anew and turn
-	// an argument's %2F into a slash.
+	// unescaped matches an escape, which is kept, or a character that needs one.
+	// With a single such character in the path, net/url would encode the path anew
+	// and turn an argument's %2F into a slash.
 	unescaped = regexp.MustCompile(`%[0-9a-fA-F]{2}|[^\w.~!$&'()*+,;=:@/?\[\]-]`)
 )
 
@@ -33,21 +34,20 @@ func parseTemplate(text, prefix string) template {
 	start := 0
 	for _, at := range placeholder.FindAllStringIndex(text, -1) {
 		if name := text[at[0]+1 : at[1]-1]; strings.HasPrefix(name, prefix) {
-			t, start = append(t, text[start:at[0]], name), at[1]
+			t = append(t, text[start:at[0]], name)
+			start = at[1]
 		}
 	}
 	return append(t, text[start:])
 }
 
 func (t template) expand(fill func(name string) (string, error)) (string, error) {
-	if len(t) == 1 {
-		return t[0], nil
-	}
 	var text strings.Builder
 	for i, piece := range t {
 		if i%2 == 1 {
 			var err error
-			if piece, err = fill(piece); err != nil {
+			piece, err = fill(piece)
+			if err != nil {
 				return "", err
 			}
 		}
@@ -74,7 +74,8 @@ type urlTemplate struct {
 	public       string // the URL without secrets
 }
 
-// parseURL's errors read on from the word "url", and never quote it.
+// parseURL takes a tool's URL apart. Its errors are worded to follow the word
+// "url", and never quote the URL, which may hold a credential.
 func parseURL(raw string) (*urlTemplate, error) {
 	parts := urlParts.FindStringSubmatch(strings.TrimSpace(raw))
 	if parts == nil {
@@ -94,7 +95,7 @@ func parseURL(raw string) (*urlTemplate, error) {
 	if password, _ := origin.User.Password(); origin.User != nil {
 		basic := base64.StdEncoding.EncodeToString([]byte(origin.User.Username() + ":" + password))
 		if password == "" {
-			password = origin.User.Username() // a key in the place of the name
+			password = origin.User.Username() // some APIs take their key as the user name
 		}
 		u.secrets = append(u.secrets, password, basic)
 	}
@@ -180,12 +181,12 @@ func fold(name string) string {
 }
 
 // expand returns the URL of one call, with more at the end of its query.
-func (u *urlTemplate) expand(args arguments, user map[string]string, more string) (string, error) {
+func (u *urlTemplate) expand(args jsonobject.Object, user map[string]string, more string) (string, error) {
 	lookup := func(name string) (string, error) {
 		if strings.HasPrefix(name, userPrefix) {
 			return userField(user, name)
 		}
-		texts := args.texts(name)
+		texts := argumentTexts(args, name)
 		if texts == nil {
 			return "", fmt.Errorf("%s: is required", name)
 		}
@@ -203,7 +204,7 @@ func (u *urlTemplate) expand(args arguments, user map[string]string, more string
 	}
 	var pairs []string
 	for _, t := range u.query {
-		if t.isOneArgument() && args.texts(t[1]) == nil {
+		if t.isOneArgument() && argumentTexts(args, t[1]) == nil {
 			continue // an optional argument that was left out
 		}
 		pair, err := t.expand(func(name string) (string, error) {

@@ -1,4 +1,4 @@
-package tool
+package schema
 
 import (
 	"bytes"
@@ -12,30 +12,48 @@ import (
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
-// ConvertArguments repairs arguments that a model wrote with the wrong JSON
-// types, such as "3" for 3, or an array or object encoded as a string. It also
-// removes a null given for an optional member that cannot be null.
-//
-// A value is converted only if the schema refuses it and allows one type
-// besides null, and only if nothing is lost. All else stays as it was written.
-// Arguments that are valid, or would still be invalid, come back unchanged.
-func (t Tool) ConvertArguments(args jsontext.Value) (converted jsontext.Value, changed bool) {
-	if err := t.CheckArguments(args); err == nil || errors.Is(err, errTooIntricate) {
-		return args, false
+// Convert repairs the values of an object that have the wrong JSON type, and
+// removes nulls that the schema refuses. An object that is valid, or would still
+// be invalid, comes back unchanged.
+func (s Schema) Convert(text jsontext.Value) (converted jsontext.Value, changed bool) {
+	if err := s.Check(text); err == nil || errors.Is(err, errTooIntricate) {
+		return text, false
 	}
-	schema, err := t.schema()
-	if err != nil {
-		return args, false
-	}
-	object := args
-	if inner, ok := asType(bytes.TrimSpace(args), objectType); ok {
+	object := text
+	if inner, ok := asType(bytes.TrimSpace(text), objectType); ok {
 		object = inner
 	}
-	c := converter{rehearsal: rehearsal{stepsLeft: baseSteps + stepsPerByte*len(args)}}
-	if c.document(object, present(schema)) != nil || t.CheckArguments(c.out) != nil {
-		return args, false
+	c := converter{budget: newBudget(len(text))}
+	if c.document(object, present(s.root)) != nil || s.Check(c.out) != nil {
+		return text, false
 	}
 	return c.out, true
+}
+
+// ConvertMember is [Schema.Convert] for one member of an object that is still
+// arriving, so it does not validate. If item is not negative, the value is that
+// item of the member's array. The result is nil for a null that is removed.
+func (s Schema) ConvertMember(name string, item int, value jsontext.Value) jsontext.Value {
+	c := converter{budget: newBudget(len(value))}
+	// The other members are not known yet, so no variant of the object is chosen.
+	schemas, declared := c.memberSchemas(c.applying(present(s.root), nil), name)
+	if item >= 0 {
+		schemas = c.itemSchemas(c.applying(schemas, []any{}), item)
+	} else if declared && value.Kind() == 'n' && c.allowedTypes(schemas...)&nullType == 0 {
+		return nil
+	}
+	if c.document(value, schemas) != nil {
+		return value
+	}
+	return c.out
+}
+
+// AllowsString reports whether the named member may be a string. If so,
+// [Schema.ConvertMember] never changes one.
+func (s Schema) AllowsString(name string) bool {
+	c := converter{budget: newBudget(0)}
+	schemas, _ := c.memberSchemas(c.applying(present(s.root), nil), name)
+	return c.allowedTypes(schemas...)&stringType != 0
 }
 
 var plainInteger = regexp.MustCompile(`^-?[0-9]+$`)
@@ -58,8 +76,8 @@ func asType(raw jsontext.Value, want typeSet) (jsontext.Value, bool) {
 
 // A converter copies JSON text, converting the values of a wrong type.
 type converter struct {
-	rehearsal // bounds the work
-	out       []byte
+	*budget
+	out []byte
 }
 
 // A source is JSON text that is being read.

@@ -1,4 +1,4 @@
-package tool
+package schema
 
 import (
 	"errors"
@@ -10,7 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// The validator remembers nothing, so a schema that reaches a definition in two
+// The validator caches no results, so a schema that reaches a definition in two
 // ways at each of n levels costs it 2^n steps. Schemas come from callers too,
 // and validation cannot be cancelled, so the steps are counted beforehand.
 const (
@@ -37,7 +37,8 @@ func checkEffort(root *jsonschema.Schema) error {
 		case countApplied(s, applied) > maxApplied:
 			return fmt.Errorf("through $ref, allOf and the like, it applies more than %d schemas to one value, or one to itself; flatten it", maxApplied)
 		default:
-			seen[s], queue = true, append(append(queue, ofSameValue(s)...), ofParts(s)...)
+			seen[s] = true
+			queue = append(append(queue, ofSameValue(s)...), ofParts(s)...)
 		}
 	}
 	return nil
@@ -57,54 +58,60 @@ func countApplied(s *jsonschema.Schema, counted map[*jsonschema.Schema]int) int 
 	return total
 }
 
-// A rehearsal walks a value as the validator would, taking every branch. Only
-// this shows the cost of a recursive schema, which depends on the value's depth.
-type rehearsal struct {
+// A budget is the work that may still be spent on one value.
+type budget struct {
 	stepsLeft int
-	matching  time.Duration
+	matching  time.Duration // spent on patterns so far
 }
 
-func (r *rehearsal) match(pattern jsonschema.Regexp, text string) bool {
-	if r.matching > maxMatching {
-		r.stepsLeft = -1
+// newBudget returns the budget for a JSON text of the given size.
+func newBudget(size int) *budget { return &budget{stepsLeft: baseSteps + stepsPerByte*size} }
+
+func (b *budget) match(pattern jsonschema.Regexp, text string) bool {
+	if b.matching > maxMatching {
+		b.stepsLeft = -1
 		return false
 	}
-	defer func(began time.Time) { r.matching += time.Since(began) }(time.Now())
+	defer func(began time.Time) { b.matching += time.Since(began) }(time.Now())
 	return pattern.MatchString(text)
 }
 
-func (r *rehearsal) fits(s *jsonschema.Schema, value any) bool {
+// covers reports whether the budget is enough to validate the value. It walks
+// the value as the validator would, and takes every branch. Only this shows the
+// cost of a recursive schema, which depends on the value's depth.
+func (b *budget) covers(s *jsonschema.Schema, value any) bool {
 	if s == nil {
 		return true
 	}
-	if r.stepsLeft--; r.stepsLeft < 0 || !r.allFit(value, ofSameValue(s)...) {
+	b.stepsLeft--
+	if b.stepsLeft < 0 || !b.coversAll(value, ofSameValue(s)...) {
 		return false
 	}
 	switch value := value.(type) {
 	case string:
 		if s.Pattern != nil {
-			r.match(s.Pattern, value)
+			b.match(s.Pattern, value)
 		}
 	case map[string]any:
 		for name, member := range value {
-			r.stepsLeft--
-			if !r.fits(s.PropertyNames, name) || !r.allFit(member, r.ofMember(s, name)...) {
+			b.stepsLeft--
+			if !b.covers(s.PropertyNames, name) || !b.coversAll(member, b.ofMember(s, name)...) {
 				return false
 			}
 		}
 	case []any:
 		for i, item := range value {
-			r.stepsLeft--
-			if !r.allFit(item, ofItem(s, i)...) {
+			b.stepsLeft--
+			if !b.coversAll(item, ofItem(s, i)...) {
 				return false
 			}
 		}
 	}
-	return r.stepsLeft >= 0
+	return b.stepsLeft >= 0
 }
 
-func (r *rehearsal) allFit(value any, schemas ...*jsonschema.Schema) bool {
-	return !slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool { return !r.fits(s, value) })
+func (b *budget) coversAll(value any, schemas ...*jsonschema.Schema) bool {
+	return !slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool { return !b.covers(s, value) })
 }
 
 // ofSameValue returns the schemas that s applies to its own value.
@@ -124,10 +131,10 @@ func ofParts(s *jsonschema.Schema) []*jsonschema.Schema {
 	return slices.AppendSeq(slices.AppendSeq(all, maps.Values(s.Properties)), maps.Values(s.PatternProperties))
 }
 
-func (r *rehearsal) ofMember(s *jsonschema.Schema, name string) []*jsonschema.Schema {
+func (b *budget) ofMember(s *jsonschema.Schema, name string) []*jsonschema.Schema {
 	all := present(s.Properties[name])
 	for pattern, schema := range s.PatternProperties {
-		if r.match(pattern, name) {
+		if b.match(pattern, name) {
 			all = append(all, schema)
 		}
 	}

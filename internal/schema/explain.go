@@ -1,4 +1,4 @@
-package tool
+package schema
 
 import (
 	"cmp"
@@ -16,8 +16,7 @@ import (
 	"golang.org/x/text/message"
 )
 
-// An error lists a few short problems: a model pays for each word, and fixes
-// the first ones before it needs to hear of more.
+// An error lists only a few short problems, because every word costs tokens.
 const (
 	maxProblems     = 5
 	maxProblemRunes = 300
@@ -43,8 +42,8 @@ func explainSchema(err error) error {
 	return errors.New(strings.ReplaceAll(err.Error(), schemaURL, ""))
 }
 
-// explainDecoding says which argument did not fit its Go type.
-func explainDecoding(err error) error {
+// ExplainDecoding says which argument did not fit its Go type.
+func ExplainDecoding(err error) error {
 	mismatch, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {
 		return fmt.Errorf("the arguments are not valid JSON: %w", err)
@@ -55,7 +54,7 @@ func explainDecoding(err error) error {
 
 func problems(e *jsonschema.ValidationError) []string {
 	var found []string
-	for _, cause := range telling(e) {
+	for _, cause := range relevantCauses(e) {
 		found = append(found, problems(cause)...)
 	}
 	switch k := e.ErrorKind.(type) {
@@ -74,9 +73,9 @@ func problems(e *jsonschema.ValidationError) []string {
 	return []string{at(e.InstanceLocation, phrase(e.ErrorKind))}
 }
 
-// telling returns the causes of e. Of the choices in an anyOf or a oneOf, it
+// relevantCauses returns the causes of e. Of the choices in an anyOf or a oneOf, it
 // keeps those that at least have the value's type, if there are any.
-func telling(e *jsonschema.ValidationError) []*jsonschema.ValidationError {
+func relevantCauses(e *jsonschema.ValidationError) []*jsonschema.ValidationError {
 	switch e.ErrorKind.(type) {
 	case *kind.AnyOf, *kind.OneOf:
 		closest := slices.DeleteFunc(slices.Clone(e.Causes), func(choice *jsonschema.ValidationError) bool {

@@ -1,9 +1,13 @@
-package tool
+// Package schema compiles the JSON Schemas of tools' arguments and of agents'
+// answers. It checks objects against them and converts values of the wrong
+// type, within bounds of time and memory. Its errors are worded for a model.
+package schema
 
 import (
 	"errors"
 	"fmt"
-	"regexp"
+	"maps"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -20,66 +24,49 @@ const (
 	schemaURL = "tool:///parameters"
 )
 
-var portableName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_-]{0,63}$`)
+// cache maps the text of a schema to its compiled form, so that tools and agents
+// can hold only the text and still have it compiled once.
+var cache, _ = lru.New[string, *jsonschema.Schema](4096)
 
-// compiled maps the text of a schema to its compiled form, so that a Tool can
-// be a plain value and still be compiled once.
-var compiled, _ = lru.New[string, *jsonschema.Schema](4096)
+// A Schema describes an object. The zero Schema allows any object.
+type Schema struct{ root *jsonschema.Schema }
 
-// Validate reports what is wrong with the tool's definition.
-func (t Tool) Validate() error {
-	if !portableName.MatchString(t.Name) {
-		return fmt.Errorf(`tool name %q must be 1 to 64 letters, digits, "_" or "-", starting with a letter or "_"`, t.Name)
+// Compile reads a JSON Schema. An empty text gives the zero Schema.
+func Compile(text jsontext.Value) (Schema, error) {
+	if len(text) == 0 {
+		return Schema{}, nil
 	}
-	if t.Timeout < 0 || t.MaxResultBytes < 0 {
-		return fmt.Errorf("tool %s: timeout and maxResultBytes must not be negative", t.Name)
+	if len(text) > maxSchemaBytes {
+		return Schema{}, fmt.Errorf("the schema is larger than %d bytes", maxSchemaBytes)
 	}
-	if _, err := t.schema(); err != nil {
-		return fmt.Errorf("tool %s: parameters: %w", t.Name, err)
+	key := string(text)
+	if root, ok := cache.Get(key); ok {
+		return Schema{root}, nil
 	}
-	return nil
+	root, err := compile(text)
+	if err != nil {
+		return Schema{}, err
+	}
+	cache.Add(key, root)
+	return Schema{root}, nil
 }
 
-// CheckArguments reports how args departs from the tool's Parameters, in a few
-// words that a model can act on.
-func (t Tool) CheckArguments(args jsontext.Value) error {
-	schema, err := t.schema()
-	if err != nil {
-		return err
-	}
+// Check reports how an object departs from the schema.
+func (s Schema) Check(object jsontext.Value) error {
 	var value any
-	if err := jsonx.Unmarshal(args, &value); err != nil {
-		return explainDecoding(err)
+	if err := jsonx.Unmarshal(object, &value); err != nil {
+		return ExplainDecoding(err)
 	}
 	if _, ok := value.(map[string]any); !ok {
 		return errors.New("the arguments must be a JSON object")
 	}
-	if schema == nil {
+	if s.root == nil {
 		return nil
 	}
-	if dry := (rehearsal{stepsLeft: baseSteps + stepsPerByte*len(args)}); !dry.fits(schema, value) {
+	if !newBudget(len(object)).covers(s.root, value) {
 		return errTooIntricate
 	}
-	return explain(schema.Validate(value))
-}
-
-// schema returns the compiled Parameters, or nil if there are none.
-func (t Tool) schema() (*jsonschema.Schema, error) {
-	if len(t.Parameters) == 0 {
-		return nil, nil
-	}
-	if len(t.Parameters) > maxSchemaBytes {
-		return nil, fmt.Errorf("the schema is larger than %d bytes", maxSchemaBytes)
-	}
-	text := string(t.Parameters)
-	if schema, ok := compiled.Get(text); ok {
-		return schema, nil
-	}
-	schema, err := compile(t.Parameters)
-	if err == nil {
-		compiled.Add(text, schema)
-	}
-	return schema, err
+	return explain(s.root.Validate(value))
 }
 
 func compile(text jsontext.Value) (*jsonschema.Schema, error) {
@@ -121,20 +108,11 @@ func compileAs(draft *jsonschema.Draft, doc map[string]any) (*jsonschema.Schema,
 	return compiler.Compile(schemaURL)
 }
 
+// deeperThan reports whether a decoded value has parts more than depth levels down.
 func deeperThan(depth int, value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, member := range value {
-			if depth == 0 || deeperThan(depth-1, member) {
-				return true
-			}
-		}
-	case []any:
-		for _, item := range value {
-			if depth == 0 || deeperThan(depth-1, item) {
-				return true
-			}
-		}
+	parts, _ := value.([]any)
+	if object, ok := value.(map[string]any); ok {
+		parts = slices.Collect(maps.Values(object))
 	}
-	return false
+	return slices.ContainsFunc(parts, func(part any) bool { return depth == 0 || deeperThan(depth-1, part) })
 }

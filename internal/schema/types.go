@@ -1,4 +1,4 @@
-package tool
+package schema
 
 import (
 	"math"
@@ -54,22 +54,22 @@ func typeOf(value any) typeSet {
 }
 
 // allowedTypes returns the types that a value may have to match all the schemas.
-func (r *rehearsal) allowedTypes(schemas ...*jsonschema.Schema) typeSet {
+func (b *budget) allowedTypes(schemas ...*jsonschema.Schema) typeSet {
 	allowed := anyType
 	for _, s := range schemas {
-		r.stepsLeft--
-		if r.stepsLeft < 0 {
+		b.stepsLeft--
+		if b.stepsLeft < 0 {
 			break
 		}
-		allowed &= r.allowedTypes(present(s.Ref)...) & r.allowedTypes(s.AllOf...)
+		allowed &= b.allowedTypes(present(s.Ref)...) & b.allowedTypes(s.AllOf...)
 		if s.Types != nil {
 			allowed &= union(s.Types.ToStrings(), func(name string) typeSet { return namedTypes[name] })
 		}
 		values := listedValues(s)
-		r.stepsLeft -= len(values) / 16 // a value costs far less than a schema
+		b.stepsLeft -= len(values) / 16 // a value costs far less than a schema
 		allowed &= union(values, typeOf)
 		for _, choices := range [][]*jsonschema.Schema{s.AnyOf, s.OneOf} {
-			allowed &= union(choices, func(choice *jsonschema.Schema) typeSet { return r.allowedTypes(choice) })
+			allowed &= union(choices, func(choice *jsonschema.Schema) typeSet { return b.allowedTypes(choice) })
 		}
 	}
 	return allowed
@@ -100,14 +100,14 @@ func listedValues(s *jsonschema.Schema) []any {
 
 // applying returns the schemas and all others that a value must match through
 // them. A choice of an anyOf or a oneOf counts if no other could match.
-func (r *rehearsal) applying(schemas []*jsonschema.Schema, value any) []*jsonschema.Schema {
+func (b *budget) applying(schemas []*jsonschema.Schema, value any) []*jsonschema.Schema {
 	all := slices.Clone(schemas)
-	for i := 0; i < len(all) && r.stepsLeft >= 0; i++ {
-		r.stepsLeft--
+	for i := 0; i < len(all) && b.stepsLeft >= 0; i++ {
+		b.stepsLeft--
 		s := all[i]
 		all = append(append(all, present(s.Ref)...), s.AllOf...)
 		for _, choices := range [][]*jsonschema.Schema{s.AnyOf, s.OneOf} {
-			possible := slices.DeleteFunc(slices.Clone(choices), func(choice *jsonschema.Schema) bool { return r.rulesOut(choice, value) })
+			possible := slices.DeleteFunc(slices.Clone(choices), func(choice *jsonschema.Schema) bool { return b.rulesOut(choice, value) })
 			if len(possible) == 1 {
 				all = append(all, possible[0])
 			}
@@ -119,15 +119,15 @@ func (r *rehearsal) applying(schemas []*jsonschema.Schema, value any) []*jsonsch
 // rulesOut reports whether a value cannot match a schema, even with its parts
 // converted: it has another type, lacks a required member, or has a member
 // that marks it as another variant.
-func (r *rehearsal) rulesOut(s *jsonschema.Schema, value any) bool {
-	if r.allowedTypes(s)&typeOf(value) == 0 {
+func (b *budget) rulesOut(s *jsonschema.Schema, value any) bool {
+	if b.allowedTypes(s)&typeOf(value) == 0 {
 		return true
 	}
 	object, isObject := value.(map[string]any)
 	if !isObject {
 		return false
 	}
-	r.stepsLeft -= len(s.Required)
+	b.stepsLeft -= len(s.Required)
 	for _, name := range s.Required {
 		member, isPresent := object[name]
 		if !isPresent {
@@ -140,5 +140,5 @@ func (r *rehearsal) rulesOut(s *jsonschema.Schema, value any) bool {
 			}
 		}
 	}
-	return s.Ref != nil && r.rulesOut(s.Ref, value)
+	return s.Ref != nil && b.rulesOut(s.Ref, value)
 }
