@@ -7,19 +7,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/jsonobject"
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/pattern"
 )
 
-// A checker holds JSON values to their fields and gives them one spelling. Its
-// errors never quote a value, which may be private.
+// A checker checks JSON values against their fields and writes them in a standard
+// form. Its errors never quote a value, which may be private.
 type checker struct {
 	// lenient is for what a model wrote: "3" is a number, the case of a key
 	// does not matter, and unknown keys are dropped.
 	lenient  bool
-	patterns map[string]func(string) bool
+	patterns map[string]pattern.Pattern
 }
 
 func mustBe(path, form string) error { return fmt.Errorf("%s must be %s", path, form) }
@@ -32,15 +33,14 @@ func (c *checker) value(f *Field, v jsontext.Value, path string) (jsontext.Value
 	if jsonx.Unmarshal(v, &items) != nil {
 		return nil, mustBe(path, f.form())
 	}
-	var list []byte
-	for i, item := range items {
-		item, err := c.item(f, item, fmt.Sprintf("%s[%d]", path, i))
+	for i := range items {
+		item, err := c.item(f, items[i], fmt.Sprintf("%s[%d]", path, i))
 		if err != nil {
 			return nil, err
 		}
-		list = append(append(list, ','), item...)
+		items[i] = item
 	}
-	return enclose('[', list, ']'), nil
+	return jsonobject.Array(items...), nil
 }
 
 // item checks one value of the field's type, whether or not the field is an array.
@@ -52,7 +52,8 @@ func (c *checker) item(f *Field, v jsontext.Value, path string) (jsontext.Value,
 	case len(f.Fields) > 0 && kind == '{':
 		return c.object(f.Fields, v, path+".")
 	case f.Type == JSON, f.Type == Object && kind == '{':
-		v, ok = compact(v)
+		compacted, err := jsonx.Marshal(v)
+		v, ok = compacted, err == nil
 	case f.Type == Object, kind == 'n':
 	case c.lenient || hasKind(f.Type, kind):
 		v, ok = c.scalar(f, unquote(v))
@@ -61,13 +62,6 @@ func (c *checker) item(f *Field, v jsontext.Value, path string) (jsontext.Value,
 		return nil, mustBe(path, f.itemForm())
 	}
 	return v, nil
-}
-
-// compact returns a copy of v without white space, and whether v is valid.
-func compact(v jsontext.Value) (jsontext.Value, bool) {
-	out := bytes.NewBuffer(make([]byte, 0, len(v)))
-	err := json.MarshalWrite(out, v, jsonx.Lenient)
-	return out.Bytes(), err == nil
 }
 
 func hasKind(t Type, kind jsontext.Kind) bool {
@@ -91,7 +85,7 @@ func (c *checker) object(fields []Field, v jsontext.Value, prefix string) (jsont
 	} else {
 		respell(members, fields)
 	}
-	var checked object
+	var checked jsonobject.Object
 	for i := range fields {
 		f, v := &fields[i], members[fields[i].Name]
 		if isNull(v) || c.lenient && f.Optional && !f.Type.isText() && !f.Type.isJSON() && f.meansNothing(unquote(v)) {
@@ -104,9 +98,9 @@ func (c *checker) object(fields []Field, v jsontext.Value, prefix string) (jsont
 		if err != nil {
 			return nil, err
 		}
-		checked.add(f.Name, v)
+		checked.Add(f.Name, v)
 	}
-	return checked.value(), nil
+	return checked.JSON(), nil
 }
 
 // text checks one value of the field's type that a model wrote as plain text.
@@ -142,9 +136,9 @@ func firstJSON(text string) (jsontext.Value, bool) {
 	// More JSON after it means that this was only a part of the value.
 	rest := strings.TrimLeft(text[start+int(d.InputOffset()):], ", \t\n")
 	partial := rest != "" && strings.ContainsAny(rest[:1], `{}[]"`)
-	// Amid prose it may be an aside, such as [1], before the value itself.
-	aside := start > 0 && strings.ContainsAny(rest, "{[") && !strings.HasSuffix(strings.TrimRight(text[:start], blank), "\n")
-	return v, err == nil && !partial && !aside
+	// In the middle of a line it may be a citation, such as [1], before the value itself.
+	citation := start > 0 && strings.ContainsAny(rest, "{[") && !strings.HasSuffix(strings.TrimRight(text[:start], blank), "\n")
+	return v, err == nil && !partial && !citation
 }
 
 func membersOf(v jsontext.Value) (members map[string]jsontext.Value, ok bool) {
@@ -152,7 +146,7 @@ func membersOf(v jsontext.Value) (members map[string]jsontext.Value, ok bool) {
 	return members, ok
 }
 
-// respell files each member that is a field in another spelling under the field's name.
+// respell renames each member whose key is another spelling of a field's name.
 func respell(members map[string]jsontext.Value, fields []Field) {
 	for _, key := range slices.Sorted(maps.Keys(members)) {
 		if named(fields, key) {

@@ -2,6 +2,7 @@ package signature
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -9,12 +10,15 @@ import (
 const groupedNumber = `[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?`
 
 var (
-	// mayBeThousands matches numbers without spaces whose commas may part thousands:
+	// mayBeThousands matches numbers without spaces whose commas may separate thousands:
 	// all of them are grouped, as in 1,250,2,500, or a group starts with a zero.
-	mayBeThousands = regexp.MustCompile(`^` + groupedNumber + `(?:,` + groupedNumber + `)*$|\d,0\d\d\b`)
-	threeDigits    = regexp.MustCompile(`^\d{3}\b`)
-	urlStart       = regexp.MustCompile(`^(?:\s|[<\["]?[a-zA-Z][\w+.-]*://)`)
-	conjunction    = regexp.MustCompile(`^\s+(?:and|or) `)
+	mayBeThousands     = regexp.MustCompile(`^` + groupedNumber + `(?:,` + groupedNumber + `)*$|\d,0\d\d\b`)
+	threeDigits        = regexp.MustCompile(`^\d{3}\b`)
+	urlStart           = regexp.MustCompile(`^(?:\s|[<\["]?[a-zA-Z][\w+.-]*://)`)
+	conjunction        = regexp.MustCompile(`,? (?:and|or|&) `)
+	joinedWords        = regexp.MustCompile(`(?i)[ _-](?:and|or|&)[ _-]`)
+	joinedLinkText     = regexp.MustCompile(`\[[^\]]* (?:and|or|&) `)
+	leadingConjunction = regexp.MustCompile(`^\s+(?:and|or) `)
 )
 
 // maxDateParts is how many pieces commas can cut a date or a range into, as in
@@ -24,15 +28,18 @@ const maxDateParts = 5
 // addCommaList takes a line of items that commas separate.
 func (l *listSink) addCommaList(line string) {
 	isSpaced := strings.Contains(line, ", ")
-	if l.slot.Type == Number && !isSpaced && mayBeThousands.MatchString(bare(line)) {
-		l.malformed()
-		return
+	var parts []string
+	for _, piece := range l.splitAtConjunctions(line) {
+		if l.field.Type == Number && !isSpaced && mayBeThousands.MatchString(bare(piece)) {
+			l.ambiguous()
+			return
+		}
+		parts = append(parts, splitAtCommas(" "+piece)...)
 	}
-	parts := splitAtCommas(line)
 	if last := len(parts) - 1; last > 0 {
 		parts[last] = strings.TrimRight(parts[last], ".。")
 		if last > 1 {
-			parts[last] = conjunction.ReplaceAllString(parts[last], " ")
+			parts[last] = leadingConjunction.ReplaceAllString(parts[last], " ")
 		}
 	}
 	for len(parts) > 0 {
@@ -42,13 +49,23 @@ func (l *listSink) addCommaList(line string) {
 	}
 }
 
+// splitAtConjunctions cuts "3, 4 and 5" at its "and", unless that word could be
+// a part of an item.
+func (l *listSink) splitAtConjunctions(line string) []string {
+	f := l.field
+	if f.Type.isText() || f.Type.isJSON() || slices.ContainsFunc(f.Options, joinedWords.MatchString) || joinedLinkText.MatchString(line) {
+		return []string{line}
+	}
+	return conjunction.Split(line, -1)
+}
+
 // partsOfItem returns how many of the parts make up the first item, which may
 // have commas of its own: "1,200", "January 2, 2027".
 func (l *listSink) partsOfItem(parts []string, isSpaced bool) int {
-	typ := l.slot.Type
+	typ := l.field.Type
 	if typ == Date || typ == DateTime || typ.isRange() {
 		for n := min(len(parts), maxDateParts); n > 1; n-- {
-			if _, ok := l.parser.checker.scalar(l.slot.Field, strings.TrimSpace(strings.Join(parts[:n], ","))); ok {
+			if _, ok := l.parser.checker.scalar(l.field.Field, strings.TrimSpace(strings.Join(parts[:n], ","))); ok {
 				return n
 			}
 		}

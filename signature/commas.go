@@ -1,17 +1,18 @@
 package signature
 
-// A commas watches an array of numbers for commas that may part thousands and not
-// items, as in [1,000] or [1,250, 2,500]. Plain JSON, such as [1,250], counts as that.
+// A commas finds out whether the commas in an array of numbers may separate
+// thousands, as in [1,000] or [1,250, 2,500]. [1,250] is plain JSON, and is two items.
 type commas struct {
 	open   bool // only digits have come since the last comma
-	digits int
-	zero   bool // the first of them is one
+	digits int  // how many
+	zero   bool // the first of those digits is 0
 
-	grouping, spaced bool // a comma was followed by three digits; by a space
+	grouping bool // some comma was followed by three digits
+	spaced   bool // some comma was followed by a space
 }
 
-// confuse takes the array's next byte, and reports whether its commas are now in doubt.
-func (c *commas) confuse(b byte) bool {
+// ambiguous takes the array's next byte, and reports whether its commas can now be read in two ways.
+func (c *commas) ambiguous(b byte) bool {
 	if c.open && '0' <= b && b <= '9' {
 		c.zero = c.zero || c.digits == 0 && b == '0'
 		c.digits++

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/jsonobject"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -38,7 +39,8 @@ func readTime(typ Type, text string) (time.Time, bool) {
 		if m[4] != "" {
 			clock, layout = clock+strings.ToUpper(m[4]), " 3:04:05PM"
 		}
-		if zone = readZone(m[5]); zone == nil {
+		zone = readZone(m[5])
+		if zone == nil {
 			return time.Time{}, false
 		}
 	}
@@ -91,7 +93,7 @@ func (c *checker) timeRange(typ Type, text string) (jsontext.Value, bool) {
 	if len(ends) != len(fields) {
 		return nil, false
 	}
-	var span object
+	var span jsonobject.Object
 	var start time.Time
 	for i, f := range fields {
 		t, ok := readTime(f.Type, bare(ends[i]))
@@ -99,9 +101,9 @@ func (c *checker) timeRange(typ Type, text string) (jsontext.Value, bool) {
 			return nil, false
 		}
 		start = t
-		span.add(f.Name, jsonx.AppendString(nil, c.formatTime(f.Type, t)))
+		span.Add(f.Name, jsonx.AppendString(nil, c.formatTime(f.Type, t)))
 	}
-	return span.value(), true
+	return span.JSON(), true
 }
 
 func rangeEnds(text string) []string {

@@ -7,15 +7,15 @@ import (
 	"unicode/utf8"
 )
 
-// maxHead bounds a label or a fence line, and so how much text is held back and
-// read again while it might still become one.
+// maxHead is the longest label or fence line. It bounds the text that is held
+// back, and read again, while it might still become one.
 const maxHead = 200
 
 // A cursor reads the start of a line of which only a part may have arrived.
 type cursor struct {
 	text  string
 	at    int
-	short bool // something looked past the end, so more text could change the outcome
+	short bool // a read reached the end, so more text could change the outcome
 }
 
 func look(text string) cursor { return cursor{text: text[:min(len(text), maxHead)]} }
@@ -62,6 +62,14 @@ func (c *cursor) until(set string) string {
 	return c.text[start:c.at]
 }
 
+// keepIf returns ok, and moves the cursor back to start unless it is true.
+func (c *cursor) keepIf(start int, ok bool) bool {
+	if !ok {
+		c.at = start
+	}
+	return ok
+}
+
 const blank = " \t"
 
 // bullet takes a list marker and the space after it.
@@ -69,25 +77,28 @@ func (c *cursor) bullet() bool {
 	start := c.at
 	marked := c.take("-") || c.take("*") || c.take("+") || c.take("•") ||
 		c.run("0123456789") != "" && (c.take(".") || c.take(")"))
-	if marked && c.run(blank) != "" {
-		return true
-	}
-	c.at = start
-	return false
+	return c.keepIf(start, marked && c.run(blank) != "")
 }
 
 // boldNumber takes a marker such as **1.** and the space after it.
 func (c *cursor) boldNumber() bool {
 	start := c.at
-	if c.take("**") && c.run("0123456789") != "" && (c.take(".**") || c.take("**.")) && c.run(blank) != "" {
-		return true
-	}
-	c.at = start
-	return false
+	return c.keepIf(start, c.take("**") && c.run("0123456789") != "" && (c.take(".**") || c.take("**.")) && c.run(blank) != "")
 }
 
-// pictures takes emoji, and the space after them.
-func (c *cursor) pictures() bool {
+// tag takes words in brackets that more text follows in the line, as in
+// "[urgent] call back". Such brackets do not make an array.
+func (c *cursor) tag() bool {
+	start := c.at
+	isClosed := c.take("[") && c.peek() != '\'' && c.until("[]{,\"\n") != "" && c.take("]")
+	if isClosed {
+		c.run(afterArray)
+	}
+	return c.keepIf(start, isClosed && c.peek() != '\n')
+}
+
+// emoji takes emoji, and the space after them.
+func (c *cursor) emoji() bool {
 	start := c.at
 	for c.peek() >= utf8.RuneSelf {
 		r, size := utf8.DecodeRuneInString(c.text[c.at:])
@@ -118,12 +129,9 @@ func (c *cursor) fence() (fence, bool) {
 		f.mark = "~~~"
 	}
 	if len(f.mark) >= 3 {
-		if f.info = strings.TrimSpace(c.until("`~\n")); c.peek() == '\n' {
-			return f, true
-		}
+		f.info = strings.TrimSpace(c.until("`~\n"))
 	}
-	c.at = start
-	return fence{}, false
+	return f, c.keepIf(start, len(f.mark) >= 3 && c.peek() == '\n')
 }
 
 // matches reports whether f is long enough to close, or to nest in, a block that open began.
@@ -134,24 +142,19 @@ func (f fence) matches(open fence) bool {
 // rule takes a horizontal rule, all but its line break.
 func (c *cursor) rule() bool {
 	start := c.at
-	if marks := c.run("-*_ "); c.peek() == '\n' && isRule(marks) {
-		return true
-	}
-	c.at = start
-	return false
+	marks := c.run("-*_ ")
+	return c.keepIf(start, c.peek() == '\n' && isRule(marks))
 }
 
 // yamlBlock takes the line that announces a block of text in YAML.
 func (c *cursor) yamlBlock() bool {
 	start := c.at
-	if c.run(blank); (c.take("|") || c.take(">")) && len(c.run("-+")) < 2 && c.take("\n") && c.peek() == ' ' {
-		return true
-	}
-	c.at = start
-	return false
+	c.run(blank)
+	return c.keepIf(start, (c.take("|") || c.take(">")) && len(c.run("-+")) < 2 && c.take("\n") && c.peek() == ' ')
 }
 
-// isRule leaves out an indented line, which may be a part of a value.
+// isRule reports whether a line is a horizontal rule. An indented line is not,
+// because it may be a part of a value.
 func isRule(line string) bool {
 	marks := strings.ReplaceAll(line, " ", "")
 	return len(marks) >= 3 && strings.Count(marks, line[:1]) == len(marks)
@@ -159,7 +162,7 @@ func isRule(line string) bool {
 
 // A label is the start of a field in a reply.
 type label struct {
-	slot     *slot
+	field    *fieldState
 	indent   int
 	listed   bool   // it follows a bullet or a number
 	heading  bool   // it fills its line and has no colon
@@ -169,8 +172,8 @@ type label struct {
 	dangling string // emphasis that closes after the value, as in **Score: 3**
 }
 
-// label takes the label of one of the slots, with its colon and emphasis.
-func (c *cursor) label(slots []slot) (label, bool) {
+// label takes the label of one of the fields, with its colon and emphasis.
+func (c *cursor) label(fields []fieldState) (label, bool) {
 	l := label{indent: len(strings.ReplaceAll(c.run(blank), "\t", "    "))}
 	quoted := c.take("> ")
 	hashes := c.run("#")
@@ -180,29 +183,33 @@ func (c *cursor) label(slots []slot) (label, bool) {
 	if emphasis != "" && !l.listed {
 		l.listed = c.bullet() && hashes == "" // **1. Title:**
 	}
-	pictured := c.pictures()
-	if pictured && emphasis == "" {
+	hasEmoji := c.emoji()
+	if hasEmoji && emphasis == "" {
 		emphasis = c.run("*_`")
 	}
-	l.listed = l.listed || quoted || pictured && hashes == ""
-	aside := c.take("(") || c.take("[")
+	l.listed = l.listed || quoted || hasEmoji && hashes == ""
+	bracketed := c.take("(") || c.take("[")
 	start := c.at
 	l.lower = c.peek() >= 'a'
-	if l.slot, l.exact = c.name(slots); l.slot == nil {
+	l.field, l.exact = c.name(fields)
+	if l.field == nil {
 		c.at = start
-		if l.final = c.take("Final "); l.final || c.take("Internal ") {
-			l.slot, l.exact = c.name(slots)
+		l.final = c.take("Final ")
+		if l.final || c.take("Internal ") {
+			l.field, l.exact = c.name(fields)
 		}
-		if l.slot == nil || !l.final && !l.slot.Internal {
+		if l.field == nil || !l.final && !l.field.Internal {
 			return l, false
 		}
 	}
-	if aside && !l.slot.Internal {
+	if bracketed && !l.field.Internal {
 		return l, false
 	}
 	open := emphasis != "" && c.run("*_`") == ""
-	if c.run(blank); c.take("(") { // Score (1 to 5):
-		if c.until(")\n"); !c.take(")") {
+	c.run(blank)
+	if c.take("(") { // Score (1 to 5):
+		c.until(")\n")
+		if !c.take(")") {
 			return l, false
 		}
 		open = open && c.run("*_`") == ""
@@ -220,21 +227,22 @@ func (c *cursor) label(slots []slot) (label, bool) {
 }
 
 // name takes a field's name or title, giving up at the first letter that fits none.
-func (c *cursor) name(slots []slot) (found *slot, exact bool) {
+func (c *cursor) name(fields []fieldState) (found *fieldState, exact bool) {
 	var buffer [maxHead]byte
 	key, start, end := buffer[:0], c.at, c.at
 	for b := c.peek(); isAlphanumeric(b) || len(key) > 0 && isSeparator(rune(b)); b = c.peek() {
-		if c.at++; !isAlphanumeric(b) {
+		c.at++
+		if !isAlphanumeric(b) {
 			continue
 		}
 		key, end = append(key, b|0x20), c.at // lower case; digits have the bit already
-		if !slices.ContainsFunc(slots, func(s slot) bool { return len(s.key) >= len(key) && s.key[:len(key)] == string(key) }) {
+		if !slices.ContainsFunc(fields, func(s fieldState) bool { return len(s.key) >= len(key) && s.key[:len(key)] == string(key) }) {
 			return nil, false
 		}
 	}
 	c.at = end
-	for i := range slots {
-		s := &slots[i]
+	for i := range fields {
+		s := &fields[i]
 		if written := c.text[start:end]; written == s.title || written == s.Name {
 			return s, written == s.title
 		}

@@ -36,7 +36,8 @@ func parseChunks(start newParser, chunks ...string) (o outcome) {
 		p.Write(chunk)
 	}
 	out, err := p.Close()
-	if o.Output = string(out); err != nil {
+	o.Output = string(out)
+	if err != nil {
 		o.Output = "!" + err.Error()
 	}
 	return o
@@ -74,7 +75,7 @@ func matches(got, want string) bool {
 func TestJSONReplies(t *testing.T) {
 	for _, c := range []struct{ outputs, reply, want string }{
 		{scored, `{"reply":"Hello world","score":3}`, hello},
-		{scored, "\r\n{\r\n \"Score\" : \"3\" ,\r\n \"x\": {\"reply\": [\"}\"]},\r\n \"reply\": \" Hello world\\n\",\r\n}\r\nDone.", hello},
+		{scored, "\r\n{\r\n \"Score\" : \"3\" ,\r\n \"x\": {\"reply\": [\"}\"]},\r\n \"reply\": \"Hello world\",\r\n}\r\nDone.", hello},
 		{scored, "<think>{\"reply\": \"SECRET\"}</think>\n´´´json\n{\"reply\": \"Hello world\", \"score\": 3}\n´´´", hello},
 		{scored, `Here: {"reply": "Hello world", "score": 3}`, hello},
 		{scored, "Reply: Hello world\nScore: 3", hello},
@@ -82,7 +83,7 @@ func TestJSONReplies(t *testing.T) {
 		{scored, `{"reply": "a\nScore: 1", "score": 3}`, `{"reply":"a\nScore: 1","score":3}`},
 		{"plan!, reply", `{"plan": "SECRET\nReply: SECRET", "reply": "a"}`, `{"reply":"a"}`},
 		{"source:code", `{"source": "´´´py\n  a\n´´´"}`, `{"source":"  a"}`},
-		{"aa?, bb?:number, cc?:date[], dd?:json, ee?", `{"aa": null, "bb": null, "cc": null, "dd": null, "ee": ""}`, `{}`},
+		{"aa?, bb?:number, cc?:date[], dd?:json, ee?", `{"aa": null, "bb": null, "cc": null, "dd": null, "ee": ""}`, `{"ee":""}`},
 		{"aa?", `{}`, `{}`},
 		{"doc:json", `{"doc": "a \"b\" é"}`, `{"doc":"a \"b\" é"}`},
 		{"doc:object{ doc }", `{"doc": {"doc": "a"}}`, `{"doc":{"doc":"a"}}`},
@@ -115,7 +116,7 @@ func TestJSONStreamsAsLabelsDo(t *testing.T) {
 		var got string
 		p := start(func(d signature.Delta) { got += d.Text + string(d.Value) })
 		for _, step := range [][2]string{
-			{`{"plan": "think", "rep`, ""}, {`ly": "H`, "H"}, {`i \ud83d`, "i"}, {`\ude00\`, " 😀"}, {`"", "tags": ["a"`, `"`},
+			{`{"plan": "think", "rep`, ""}, {`ly": "H`, "H"}, {`i \ud83d`, "i "}, {`\ude00\`, "😀"}, {`"", "tags": ["a"`, `"`},
 			{`, "b`, `["a"]`}, {`"], "score": 1`, `["b"]`}, {`2}`, "12"},
 		} {
 			got = ""

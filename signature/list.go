@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/jsonobject"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -17,10 +17,9 @@ import (
 // or as plain lines. It emits each item once nothing more can be added to it.
 type listSink struct {
 	parser *Parser
-	slot   *slot
+	field  *fieldState
 	style  listStyle
-	items  []byte // each after a comma
-	count  int
+	items  []jsontext.Value
 	item   []byte // the text of the item being read
 
 	line   strings.Builder // the start of a line, until its kind is known
@@ -28,16 +27,19 @@ type listSink struct {
 	indent int    // of the first bullet
 	inline bool   // the first bullet shares the label's line, so others may be lined up under it
 	loose  []byte // unmarked lines since the last item, or before the first
-	fenced bool
-	led    bool // unmarked lines came before the first bullet
-	bodies bool // unmarked lines have followed an item
-	spaced bool // and some of them after a blank line
+	fenced bool   // a code block is open inside an item
+	led    bool   // unmarked lines came before the first bullet
+	bodies bool   // unmarked lines have followed an item
+	spaced bool   // and some of them after a blank line
 
 	depth   int  // of brackets within a JSON item
 	quote   byte // that opened the string being read
 	escaped bool
 	commas  commas
 }
+
+// afterArray is what may follow an array in its line.
+const afterArray = " \t.,`*"
 
 type listStyle int
 
@@ -96,11 +98,12 @@ func (l *listSink) classify(c *cursor) {
 	empty := c.peek() == '\n'
 	numbered := '0' <= c.peek() && c.peek() <= '9'
 	marked := c.bullet() || c.boldNumber()
+	tagged := l.style == unmarked && !marked && c.tag()
 	if c.undecided() {
 		return
 	}
 	l.kind = itemLine
-	if marked && l.inline && indent == len(l.slot.title+": ") {
+	if marked && l.inline && indent == len(l.field.title+": ") {
 		l.indent = indent
 	}
 	inItem := l.style == bulleted && (l.fenced || indent > l.indent+1)
@@ -109,8 +112,9 @@ func (l *listSink) classify(c *cursor) {
 		l.item, l.loose = append(l.item, l.loose...), l.loose[:0]
 		c.at = 0
 	case marked && l.style == bulleted:
-		// Under plain bullets, such lines may each be the title of the next group.
-		if l.bodies = l.bodies || len(bytes.TrimSpace(l.loose)) > 0; l.bodies && l.led && !numbered {
+		l.bodies = l.bodies || len(bytes.TrimSpace(l.loose)) > 0
+		// If unmarked lines come both before and between bullets, they may be titles of groups.
+		if l.bodies && l.led && !numbered {
 			l.malformed()
 			return
 		}
@@ -123,7 +127,7 @@ func (l *listSink) classify(c *cursor) {
 	case marked:
 		l.inline, l.led = len(l.loose) == 0, len(bytes.TrimSpace(l.loose)) > 0
 		l.style, l.indent, l.loose = bulleted, indent, nil // earlier lines only led up to the list
-	case l.style == unmarked && c.take("[") && l.introduced():
+	case l.style == unmarked && !tagged && c.take("[") && l.introduced():
 		l.style = bracketed
 	default:
 		l.kind, c.at = looseLine, 0
@@ -136,7 +140,7 @@ var (
 	secondNumber = regexp.MustCompile(`^.* 2[.)] `)
 )
 
-// splitLoose parts the unmarked lines at the first blank one.
+// splitLoose splits the unmarked lines at the first blank one.
 func (l *listSink) splitLoose() (near, apart []byte) {
 	if at := blankLine.FindIndex(l.loose); at != nil {
 		return l.loose[:at[0]], bytes.TrimSpace(l.loose[at[1]:])
@@ -155,15 +159,15 @@ func (l *listSink) introduced() bool {
 func (l *listSink) writeJSON(text string) {
 	for i := 0; i < len(text) && l.style != ended; i++ {
 		b := text[i]
-		if l.slot.Type == Number && l.style == bracketed && l.commas.confuse(b) {
-			l.malformed()
+		if l.field.Type == Number && l.style == bracketed && l.commas.ambiguous(b) {
+			l.ambiguous()
 			return
 		}
 		switch {
 		case l.style == closing:
 			if b == '\n' {
 				l.style = ended
-			} else if strings.IndexByte(" \t.,`*", b) < 0 {
+			} else if strings.IndexByte(afterArray, b) < 0 {
 				l.malformed()
 			}
 			continue
@@ -184,7 +188,8 @@ func (l *listSink) writeJSON(text string) {
 			l.depth--
 		case l.depth == 0 && (b == ',' || b == ']'):
 			l.addJSON(bytes.TrimSpace(l.item))
-			if l.item = l.item[:0]; b == ']' {
+			l.item = l.item[:0]
+			if b == ']' {
 				l.style = closing
 			}
 			continue
@@ -208,7 +213,7 @@ func (l *listSink) addJSON(item jsontext.Value) {
 	}
 	switch {
 	case item.IsValid(jsonx.Lenient):
-		l.keep(l.parser.checker.item(l.slot.Field, item, l.path()))
+		l.keep(l.parser.checker.item(l.field.Field, item, l.path()))
 	case strings.IndexByte(`"'{[`, item[0]) >= 0, bytes.Contains(item, []byte("\n")): // such as a comment, then an item
 		l.malformed()
 	default:
@@ -218,8 +223,9 @@ func (l *listSink) addJSON(item jsontext.Value) {
 
 // add takes an item written as plain text.
 func (l *listSink) add(text string) {
-	s := l.slot
-	if text = strings.TrimSpace(text); text == "" {
+	s := l.field
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return
 	}
 	if s.Type.isText() && text[0] == '"' {
@@ -230,29 +236,33 @@ func (l *listSink) add(text string) {
 	l.keep(l.parser.checker.text(s.Field, text, l.path()))
 }
 
-func (l *listSink) path() string { return l.slot.path + "[" + strconv.Itoa(l.count) + "]" }
+func (l *listSink) path() string { return l.field.path + "[" + strconv.Itoa(len(l.items)) + "]" }
 
 func (l *listSink) keep(item jsontext.Value, err error) {
-	if l.slot.fail(err); l.slot.err != nil {
+	l.field.fail(err)
+	if l.field.err != nil {
 		return
 	}
-	l.count++
-	if need := len(item) + len(",]"); cap(l.items)-len(l.items) < need {
-		l.items = slices.Grow(l.items, len(l.items)+need) // as in grow
-	}
-	l.items = append(append(l.items, ','), item...)
-	one := append(append(append(make([]byte, 0, len(item)+2), '['), item...), ']')
-	l.parser.send(Delta{Field: l.slot.Field, Value: one})
+	l.items = append(l.items, item)
+	l.parser.send(Delta{Field: l.field.Field, Value: jsonobject.Array(item)})
 }
 
 func (l *listSink) malformed() {
-	l.slot.fail(mustBe(l.slot.path, l.slot.form()))
+	l.field.fail(mustBe(l.field.path, l.field.form()))
+	l.style = ended
+}
+
+// ambiguous fails a list of numbers whose commas may separate items or thousands.
+func (l *listSink) ambiguous() {
+	l.field.fail(fmt.Errorf("%w. Its commas could separate either items or thousands: put a space after each comma, "+
+		"and write no comma inside a number, as in [250, 1500]", mustBe(l.field.path, l.field.form())))
 	l.style = ended
 }
 
 // A code block inside a bulleted item is a part of it; any other only wraps the list.
 func (l *listSink) openBlock(line, _ string) {
-	if l.fenced = l.style == bulleted; l.fenced {
+	l.fenced = l.style == bulleted
+	if l.fenced {
 		l.write(line)
 	}
 }
@@ -267,18 +277,19 @@ func (l *listSink) closeBlock(line string) {
 func (l *listSink) rule(string) {}
 
 func (l *listSink) close() {
-	s := l.slot
+	s := l.field
 	l.write("\n")
 	switch l.style {
 	case bracketed:
 		s.fail(fmt.Errorf("%s lacks its closing bracket", s.path))
 	case bulleted:
-		// Unless other items had such, a paragraph that stands apart is a parting
-		// remark. Anything else could as well be more of the item, or another.
+		// A separate paragraph after the last item is a closing remark, unless other
+		// items had one too. Other unmarked lines could be more of the item or a new
+		// item, so they are accepted only if earlier items had such lines.
 		switch near, apart := l.splitLoose(); {
 		case l.spaced:
 			l.add(string(append(l.item, l.loose...)))
-		case len(near) > 0 && !l.bodies || blankLine.Match(apart), l.inline && l.count == 0 && secondNumber.Match(l.item):
+		case len(near) > 0 && !l.bodies || blankLine.Match(apart), l.inline && len(l.items) == 0 && secondNumber.Match(l.item):
 			l.malformed()
 		default:
 			l.add(string(append(l.item, near...)))
@@ -295,8 +306,8 @@ func (l *listSink) close() {
 	if s.err != nil {
 		return
 	}
-	if l.count == 0 {
+	if len(l.items) == 0 {
 		l.parser.send(Delta{Field: s.Field, Value: jsontext.Value("[]")})
 	}
-	s.value = enclose('[', l.items, ']')
+	s.value = jsonobject.Array(l.items...)
 }

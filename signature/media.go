@@ -81,7 +81,8 @@ func readMedia(typ Type, v jsontext.Value) (Media, error) {
 	}
 	if typ != File {
 		family := string(typ) + "/"
-		if m.MIMEType = cmp.Or(m.MIMEType, family+"*"); !strings.HasPrefix(m.MIMEType, family) {
+		m.MIMEType = cmp.Or(m.MIMEType, family+"*")
+		if !strings.HasPrefix(m.MIMEType, family) {
 			return m, fmt.Errorf("must have a MIME type that starts with %s", family)
 		}
 	}

@@ -3,8 +3,9 @@ package signature
 import (
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/freshet-run/freshet/internal/jsonobject"
-	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
 // startsObject reports whether the text at c begins a JSON object that stands
@@ -19,10 +20,10 @@ func (p *Parser) startsObject(c *cursor) bool {
 		return c.peek() == '"' || c.peek() == '}'
 	}
 	// With a single output, the object may be that output's value.
-	if len(p.slots) == 1 || !c.take(`"`) {
+	if len(p.fields) == 1 || !c.take(`"`) {
 		return false
 	}
-	s, _ := c.name(p.slots)
+	s, _ := c.name(p.fields)
 	return s != nil && c.take(`"`)
 }
 
@@ -35,62 +36,79 @@ func (p *Parser) onlyFenceBefore() bool {
 	return strings.TrimSpace(text) == ""
 }
 
+// isWholeReply reports whether a JSON value, found in a reply without labels,
+// is an object of the fields.
+func (p *Parser) isWholeReply(v jsontext.Value, reply string) bool {
+	members, isObject := membersOf(v)
+	if !isObject || len(p.fields) > 1 {
+		return isObject
+	}
+	// With one field, the object may instead be its value, or a part of its text.
+	f := p.fields[0].Field
+	respell(members, []Field{*f})
+	before, after, _ := strings.Cut(reply, string(v))
+	switch {
+	case members[f.Name] == nil:
+		return false
+	case f.Type.isJSON() && !p.askedForJSON:
+		return len(members) == 1 && !named(f.Fields, f.Name)
+	case f.Type.isText() && !p.askedForJSON:
+		return strings.Trim(after, "`~ \t\n") == "" && len(before) <= maxHead
+	}
+	return true
+}
+
 // beginObject reads the rest of the reply as a JSON object of the fields.
 func (p *Parser) beginObject() {
-	p.values = &Parser{emit: p.emit, slots: p.slots, checker: p.checker, scanner: scanner{labelled: true, verbatim: true, inMembers: true}}
+	p.values = &Parser{emit: p.emit, fields: p.fields, checker: p.checker, scanner: scanner{labelled: true, verbatim: true, inJSON: true}}
 	p.object = jsonobject.NewReader(&memberReader{values: p.values})
 }
 
-// A memberReader reads each member of an object as it would the text after a
-// label, so that both forms of a reply are checked and streamed alike.
+// A memberReader passes each member of an object to its field. A string for a
+// string or json field is taken as it is. Any other value is read like the text
+// after a label, so that "3" is a number and code loses its fence.
 type memberReader struct {
-	values   *Parser
-	skipping bool // the member is null, or is no field
-	quoting  bool // the member is a string in a json field, which is read with its quotes
+	values *Parser
+	write  func(text string) // nil if the member is skipped
 }
 
 func (m *memberReader) Begin(name string, first byte) {
-	s := m.values.slotNamed(name)
-	m.skipping = s == nil || first == 'n'
-	if m.skipping {
+	m.write = nil
+	s := m.values.fieldNamed(name)
+	if s == nil || first == 'n' {
 		return
 	}
-	m.values.begin(label{slot: s})
-	m.quoting = first == '"' && s.Type == JSON && !s.Array
-	if m.quoting {
-		m.values.scan(`"`)
+	isRepeat := s.seen
+	m.values.begin(label{field: s})
+	m.write = m.values.scan
+	if first == '"' && !isRepeat && !s.Array && (s.Type == String || s.Type == Audio || s.Type == JSON) {
+		exact := &stringSink{parser: m.values, field: s}
+		m.values.sink, m.write = exact, exact.write
 	}
 }
 
 func (m *memberReader) Write(text string) {
-	switch {
-	case m.skipping:
-	case m.quoting:
-		quoted := jsonx.AppendString(nil, text)
-		m.values.scan(string(quoted[1 : len(quoted)-1]))
-	default:
-		m.values.scan(text)
+	if m.write != nil {
+		m.write(text)
 	}
 }
 
-// EndItem does nothing, as a list finds its own items.
+// EndItem does nothing, because a listSink finds the items itself.
 func (m *memberReader) EndItem() {}
 
 func (m *memberReader) End() {
-	if m.skipping {
-		return
+	if _, isExact := m.values.sink.(*stringSink); isExact {
+		m.values.end()
+	} else {
+		m.values.endValue()
 	}
-	if m.quoting {
-		m.values.scan(`"`)
-	}
-	m.values.endValue()
 }
 
-// slotNamed returns the slot of a member, whose name may be in another spelling.
-func (p *Parser) slotNamed(name string) (found *slot) {
+// fieldNamed returns the field of a member, whose name may be in another spelling.
+func (p *Parser) fieldNamed(name string) (found *fieldState) {
 	key := fold(name)
-	for i := range p.slots {
-		s := &p.slots[i]
+	for i := range p.fields {
+		s := &p.fields[i]
 		if s.Name == name {
 			return s
 		}

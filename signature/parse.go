@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/freshet-run/freshet/internal/pattern"
 )
 
 const (
@@ -48,7 +50,8 @@ func parse(text string, needsOutputs bool) (*Signature, error) {
 	if needsOutputs || strings.TrimSpace(g.rest()) != "" {
 		s.Outputs = g.fields(output, s.Inputs)
 	}
-	if g.space(); g.rest() != "" {
+	g.space()
+	if g.rest() != "" {
 		g.unexpected(`"," or the end`)
 	}
 	if g.err != nil {
@@ -132,7 +135,8 @@ func (g *grammar) fieldType(f *Field) {
 		g.class(f)
 		return
 	case f.Type == Object && g.token("{"):
-		if g.depth++; g.depth > maxDepth {
+		g.depth++
+		if g.depth > maxDepth {
 			g.fail(start, "objects may nest %d deep at most", maxDepth)
 		}
 		f.Fields = g.fields(member, nil)
@@ -168,7 +172,8 @@ func (g *grammar) class(f *Field) {
 func splitOptions(list string) []string {
 	var options []string
 	for option := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '|' }) {
-		if option = strings.TrimSpace(option); option != "" {
+		option = strings.TrimSpace(option)
+		if option != "" {
 			options = append(options, option)
 		}
 	}
@@ -235,20 +240,21 @@ func (g *grammar) modifier(f *Field, name string) {
 	case "true", "false":
 		g.meaning(f, name)
 	case "format":
-		if f.Format = g.match(word); formats[f.Format].valid == nil {
+		f.Format = g.match(word)
+		if formats[f.Format].valid == nil {
 			g.fail(start, "the formats are email, uri, date and date-time")
 		}
 	case "pattern":
 		f.Pattern = g.required("a regular expression in quotes")
-		if _, err := compilePattern(f.Pattern); err != nil {
+		if _, err := pattern.Compile(f.Pattern); err != nil {
 			g.fail(start, "%.200v", err)
 		}
 		f.PatternHint = g.description()
 	}
 }
 
-// fits checks the rules that hold however a field was declared. It follows the
-// fields in siblings, and may not reuse a name in taken.
+// fits checks the rules that hold however a field was declared. The siblings are
+// the fields before it, and taken are other fields whose names it may not reuse.
 func (f *Field) fits(where place, siblings, taken []Field) error {
 	options := map[string]bool{}
 	for _, option := range f.Options {

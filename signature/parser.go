@@ -17,7 +17,8 @@ import (
 // texts and arrays append, and any other value comes once.
 type Delta struct {
 	Field *Field
-	// Text is the next piece of a string, code or audio field.
+	// Text is the next piece of a string, code or audio field. An empty string,
+	// which only a reply in JSON can have, comes as a Value instead.
 	Text string
 	// Value is the JSON of any other field. For an array it is an array of the
 	// one item that is new, or [] if the array ended with none.
@@ -29,7 +30,7 @@ type Delta struct {
 // split into deltas. A Parser is not safe for concurrent use.
 type Parser struct {
 	emit    func(Delta)
-	slots   []slot
+	fields  []fieldState
 	checker checker
 	scanner
 	partial string // the start of a character, or of a CRLF, that the last write cut
@@ -37,23 +38,24 @@ type Parser struct {
 
 	askedForJSON bool
 	// object reads a reply that has turned out to be a JSON object, and values
-	// reads its members into the same slots.
+	// reads its members into the same fields.
 	object *jsonobject.Reader
 	values *Parser
 }
 
-// A slot is an output field and what the reply has said of it.
-type slot struct {
+// A fieldState is an output field and what has been read of it.
+type fieldState struct {
 	*Field
-	title, key string
+	title      string
+	key        string // the name, folded
 	path       string // names the field in errors
-	seen       bool
-	comesAgain bool // its label is known to be further on
+	seen       bool   // its label has been read
+	comesAgain bool   // its label is known to be further on
 	value      jsontext.Value
 	err        error
 }
 
-func (s *slot) fail(err error) {
+func (s *fieldState) fail(err error) {
 	if s.err == nil {
 		s.err = err
 	}
@@ -65,8 +67,8 @@ func (s *slot) fail(err error) {
 func (s *Signature) NewJSONParser(emit func(Delta)) *Parser {
 	p := s.NewParser(emit)
 	p.askedForJSON = true
-	for i := range p.slots {
-		p.slots[i].path = strconv.Quote(p.slots[i].Name)
+	for i := range p.fields {
+		p.fields[i].path = strconv.Quote(p.fields[i].Name)
 	}
 	return p
 }
@@ -74,11 +76,11 @@ func (s *Signature) NewJSONParser(emit func(Delta)) *Parser {
 // NewParser returns a parser for one reply to [Signature.Instructions]. It calls
 // emit, which may be nil, from within Write and Close, and never for an internal field.
 func (s *Signature) NewParser(emit func(Delta)) *Parser {
-	p := &Parser{emit: emit, slots: make([]slot, len(s.Outputs)), checker: checker{lenient: true}}
+	p := &Parser{emit: emit, fields: make([]fieldState, len(s.Outputs)), checker: checker{lenient: true}}
 	for i := range s.Outputs {
 		f := &s.Outputs[i]
-		p.slots[i] = slot{Field: f, title: f.Title(), key: fold(f.Name)}
-		p.slots[i].path = p.slots[i].title
+		p.fields[i] = fieldState{Field: f, title: f.Title(), key: fold(f.Name)}
+		p.fields[i].path = p.fields[i].title
 	}
 	return p
 }
@@ -95,6 +97,7 @@ func (p *Parser) Write(text string) {
 	p.scan(text)
 }
 
+// isPlain reports whether the text is ASCII without a carriage return.
 func isPlain(text string) bool {
 	for i := range len(text) {
 		if text[i] >= utf8.RuneSelf || text[i] == '\r' {
@@ -130,9 +133,9 @@ func (p *Parser) Close() (jsontext.Value, error) {
 	if p.object != nil && p.object.Err() != nil {
 		return nil, p.object.Err()
 	}
-	var out object
+	var out jsonobject.Object
 	var faults []string
-	for _, s := range p.slots {
+	for _, s := range p.fields {
 		switch {
 		case s.err != nil && s.Optional:
 			faults = append(faults, s.err.Error()+" (or leave "+s.path+" out)")
@@ -143,13 +146,13 @@ func (p *Parser) Close() (jsontext.Value, error) {
 		case s.value == nil && !s.Optional:
 			faults = append(faults, fmt.Sprintf("%s is missing: write a line that starts with %q, then %s", s.title, s.title+":", s.form()))
 		case s.value != nil && !s.Internal:
-			out.add(s.Name, s.value)
+			out.Add(s.Name, s.value)
 		}
 	}
 	if len(faults) > 0 {
 		return nil, errors.New("the reply does not fit its fields:\n- " + strings.Join(faults, "\n- "))
 	}
-	return out.value(), nil
+	return out.JSON(), nil
 }
 
 // readToEnd reads whatever was waiting for more text.
@@ -159,71 +162,26 @@ func (p *Parser) readToEnd() {
 	}
 	p.closed = true
 	if p.object != nil {
-		if p.values.holdsText() { // the reply was cut in it
+		if p.values.holdsText() { // the reply ended inside a text, whose last piece is still held
 			p.values.endValue()
 		}
 		return
 	}
 	p.finish()
-	if !p.labelled {
-		p.readUnlabelled()
+	if p.labelled {
+		return
 	}
-}
-
-// readUnlabelled reads a reply with no label: a JSON object of the fields, or
-// the value of the only field.
-func (p *Parser) readUnlabelled() {
+	// A reply with no label is a JSON object of the fields, or the value of the only field.
 	text := p.preamble.String()
-	p.labelled, p.verbatim = true, true
-	if members := p.asObject(text); members != nil {
-		for i := range p.slots {
-			s := &p.slots[i]
-			if v := members[s.Name]; s.Type == JSON && !isNull(v) {
-				p.replay(s, string(v))
-			} else if !isNull(v) {
-				p.replay(s, unquote(v))
-			}
-		}
-	} else if len(p.slots) == 1 {
-		p.replay(&p.slots[0], text)
+	if v, ok := firstJSON(text); ok && p.isWholeReply(v, text) {
+		p.beginObject()
+		p.object.Write(string(v))
+	} else if len(p.fields) == 1 {
+		p.verbatim, p.wrapper = true, fence{}
+		p.begin(label{field: &p.fields[0]})
+		p.scan(text)
+		p.endValue()
 	}
-}
-
-// asObject returns the members of the JSON object that stands for the whole reply, if one does.
-func (p *Parser) asObject(text string) map[string]jsontext.Value {
-	v, ok := firstJSON(text)
-	if !ok {
-		return nil
-	}
-	members, _ := membersOf(v)
-	fields := make([]Field, len(p.slots))
-	for i, s := range p.slots {
-		fields[i] = *s.Field
-	}
-	respell(members, fields)
-	if len(fields) > 1 {
-		return members
-	}
-	// With one field, the object may instead be its value, or a part of its text.
-	f := fields[0]
-	before, after, _ := strings.Cut(text, string(v))
-	switch {
-	case members[f.Name] == nil:
-		return nil
-	case f.Type.isJSON() && !p.askedForJSON && (len(members) > 1 || named(f.Fields, f.Name)):
-		return nil
-	case f.Type.isText() && !p.askedForJSON && (strings.Trim(after, "`~ \t\n") != "" || len(before) > maxHead):
-		return nil
-	}
-	return members
-}
-
-func (p *Parser) replay(s *slot, text string) {
-	p.wrapper = fence{}
-	p.begin(label{slot: s})
-	p.expect(len(text) + 1)
-	p.scan(text)
-	p.endValue()
 }
 
 // endValue ends a value that was read without its label.

@@ -138,7 +138,8 @@ func TestWhatStreamsWhen(t *testing.T) {
 		{"\nSteps:\n- one\n", ""}, {"- m", `["one"]`}, {"ore\nScore:", `["more"]`}, {" 3", ""},
 	} {
 		got = ""
-		if p.Write(step[0]); got != step[1] {
+		p.Write(step[0])
+		if got != step[1] {
 			t.Errorf("%q emitted %q, want %q", step[0], got, step[1])
 		}
 	}

@@ -32,10 +32,10 @@ func (p *Parser) prose(text string) (n int, wait bool) {
 		p.beginObject()
 		return 0, false
 	}
-	// Much text with a single output is more likely its value than a preamble.
-	inDoubt := p.braced || p.wrapper.mark != "" || p.braces > 0 || len(p.slots) == 1 && len(before) > maxHead
+	// With a single output, a long text is more likely its value than a preamble.
+	inDoubt := p.braced || p.wrapper.mark != "" || p.braces > 0 || len(p.fields) == 1 && len(before) > maxHead
 	if b := text[0]; !inDoubt && (b == '*' || 'A' <= b && b <= 'Z') && mayPrecedeLabel(before) {
-		if l, ok := c.label(p.slots); ok && !c.undecided() && l.exact && !l.heading {
+		if l, ok := c.label(p.fields); ok && !c.undecided() && l.exact && !l.heading {
 			l.listed = false
 			p.begin(l)
 			return c.at, false
@@ -46,7 +46,8 @@ func (p *Parser) prose(text string) (n int, wait bool) {
 	}
 	switch text[0] {
 	case '\n':
-		if p.position, p.braced = lineStart, false; strings.HasSuffix(before, "{") {
+		p.position, p.braced = lineStart, false
+		if strings.HasSuffix(before, "{") {
 			p.braces++
 		}
 	case '{':
@@ -72,9 +73,9 @@ func (p *Parser) skipThoughts(text string) (n int, wait bool) {
 // mayPrecedeLabel reports whether a title that follows text in its line stands by
 // itself, as in "Sure! Plan:", and does not end a phrase, as in "Marketing Plan:".
 func mayPrecedeLabel(text string) bool {
-	solid := strings.TrimRight(text, blank)
-	last, _ := utf8.DecodeLastRuneInString(solid)
-	if len(solid) == len(text) {
+	trimmed := strings.TrimRight(text, blank)
+	last, _ := utf8.DecodeLastRuneInString(trimmed)
+	if len(trimmed) == len(text) {
 		return text == "" || strings.ContainsRune(".!?:。！？：，\n", last)
 	}
 	return !unicode.IsLetter(last) && !unicode.IsDigit(last)

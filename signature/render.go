@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/jsonobject"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -29,9 +30,7 @@ func (s *Signature) PromptInput(prompt string) (jsontext.Value, error) {
 	if len(fields) != 1 || fields[0].Type != String || fields[0].Array {
 		return nil, fmt.Errorf("a plain prompt cannot fill the inputs %s: give them as a JSON object", joinFields(s.Inputs))
 	}
-	var in object
-	in.add(fields[0].Name, jsonx.AppendString(nil, prompt))
-	return in.value(), nil
+	return jsonobject.Object{{Name: fields[0].Name, Value: jsonx.AppendString(nil, prompt)}}.JSON(), nil
 }
 
 // RenderInput checks an input object and words it for the model. A missing,
@@ -65,10 +64,10 @@ func (s *Signature) RenderOutput(out jsontext.Value) (string, error) {
 	return renderLines(slices.DeleteFunc(slices.Clone(s.Outputs), func(f Field) bool { return f.Internal }), values), nil
 }
 
-// RenderExample turns an object that holds both inputs and outputs into the two
-// sides of a few-shot turn. Internal fields are shown, since the model is to
-// write them. An example need only be a sketch: it must have an input and an
-// output, but its values are not checked and other keys are ignored.
+// RenderExample turns an object that holds both inputs and outputs into a user's
+// message and the reply to it. Internal fields are shown, since the model is to
+// write them. An example must have an input and an output, but its values are
+// not checked and other keys are ignored.
 func (s *Signature) RenderExample(example jsontext.Value) (user Message, assistant string, err error) {
 	return s.renderExample(example, s.Outputs, renderLines)
 }
@@ -84,7 +83,8 @@ func (s *Signature) renderExample(example jsontext.Value, outputs []Field, rende
 	if !ok {
 		return Message{}, "", errors.New("example: it must be a JSON object")
 	}
-	if user, err = s.message(values); err != nil {
+	user, err = s.message(values)
+	if err != nil {
 		return Message{}, "", fmt.Errorf("example: %w", err)
 	}
 	assistant = render(outputs, values)
@@ -131,16 +131,16 @@ func renderLines(fields []Field, values map[string]jsontext.Value) string {
 
 // renderObject returns "" if no field has a value.
 func renderObject(fields []Field, values map[string]jsontext.Value) string {
-	var o object
+	var o jsonobject.Object
 	for _, f := range fields {
 		if v := values[f.Name]; !isNull(v) {
-			o.add(f.Name, v)
+			o.Add(f.Name, v)
 		}
 	}
 	if len(o) == 0 {
 		return ""
 	}
-	return oneLine(o.value())
+	return oneLine(o.JSON())
 }
 
 // oneLine writes valid JSON on one line, with a space after each colon and comma.

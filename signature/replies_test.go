@@ -113,7 +113,7 @@ var replies = []struct{ outputs, reply, want string }{
 	{"tags:string[]", "Tags: None", `{"tags":[]}`},
 	{"tags:string[]", "Tags:", "!Tags is missing"},
 	{"tags:string[]", `Tags: ["a", "b`, "!closing bracket"},
-	{"tags:string[]", "Tags: [1] Smith", "!Tags must be a JSON array"},
+	{"tags:string[]", `Tags: ["a"] Smith`, "!Tags must be a JSON array"},
 	{"tags:string[]", "Tags:\n- a\nb", "!Tags must be a JSON array"},
 	{tags, "Tags:\n1. a\n\nmore\n\n2. b\n\nmost", `{"tags":["a\n\nmore","b\n\nmost"]}`},
 	{tags, "Here:\n1. a\nmore\n2. b\nmost\n\nHope that helps!", `{"tags":["a\nmore","b\nmost"]}`},

@@ -42,7 +42,7 @@ func (c *checker) scalar(f *Field, text string) (jsontext.Value, bool) {
 	case DateRange, DateTimeRange:
 		return c.timeRange(f.Type, text)
 	}
-	return jsonx.AppendString(make([]byte, 0, len(text)+len(text)/8+2), text), ok // with room for escapes
+	return jsonx.AppendString(nil, text), ok
 }
 
 var booleans = map[string]bool{"true": true, "yes": true, "false": false, "no": false}
@@ -53,11 +53,12 @@ func bare(text string) string {
 	return strings.TrimRight(strings.TrimLeft(text, wrapping), wrapping+".。")
 }
 
-// meaningful matches a separator that does more than part words: "-1", "B-", "1-2".
+// meaningful matches a separator that does more than separate words: "-1", "B-", "1-2".
 var meaningful = regexp.MustCompile(`^-|-$|\d[ _-]+\d| -\d`)
 
 func loosely(option string) string {
-	if option = bare(option); meaningful.MatchString(option) {
+	option = bare(option)
+	if meaningful.MatchString(option) {
 		return strings.ToLower(option)
 	}
 	return fold(option)
@@ -76,10 +77,10 @@ func (f *Field) option(text string) (string, bool) {
 }
 
 var (
-	// nothing is what models write in place of leaving a field out.
-	nothing = []string{"null", "undefined", "none", "n/a"}
-	// excuses could be meant in earnest as text, but not as a number or a date.
-	excuses = []string{"", "nil", "na", "-", "—", "unknown", "not applicable", "not available", "not provided", "not specified", "not mentioned"}
+	// noValueWords are what models write in place of leaving a field out.
+	noValueWords = []string{"null", "undefined", "none", "n/a"}
+	// noDataWords mean the same for a number or a date, but could be a real text.
+	noDataWords = []string{"", "nil", "na", "-", "—", "unknown", "not applicable", "not available", "not provided", "not specified", "not mentioned"}
 )
 
 // meansNothing reports whether the text says that a field that is not text has no value.
@@ -88,7 +89,7 @@ func (f *Field) meansNothing(text string) bool {
 		return false
 	}
 	text = strings.ToLower(strings.Trim(bare(text), "()"))
-	return slices.Contains(nothing, text) || slices.Contains(excuses, text)
+	return slices.Contains(noValueWords, text) || slices.Contains(noDataWords, text)
 }
 
 var (
@@ -167,22 +168,14 @@ func (c *checker) allows(f *Field, text string) bool {
 		return true
 	}
 	if c.patterns[f.Pattern] == nil {
-		matches, err := compilePattern(f.Pattern)
+		compiled, err := pattern.Compile(f.Pattern)
 		if err != nil {
 			return false
 		}
 		if c.patterns == nil {
-			c.patterns = map[string]func(string) bool{}
+			c.patterns = map[string]pattern.Pattern{}
 		}
-		c.patterns[f.Pattern] = matches
+		c.patterns[f.Pattern] = compiled
 	}
-	return c.patterns[f.Pattern](text)
-}
-
-func compilePattern(text string) (func(string) bool, error) {
-	compiled, err := pattern.Compile(text)
-	if err != nil {
-		return nil, err
-	}
-	return compiled.MatchString, nil
+	return c.patterns[f.Pattern].MatchString(text)
 }

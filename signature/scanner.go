@@ -7,39 +7,40 @@ import (
 )
 
 // A scanner is the part of a [Parser] that cuts a reply into fields. Each step
-// takes some text or, if what follows could change its mind, waits. No step
-// decides by where a write ended, which is why splitting does not matter.
+// consumes some text, or waits if the text that follows could change how it is
+// read. No step depends on where a write ended, so any split gives the same result.
 type scanner struct {
 	position position
 	pending  string // text that a step waits on; under maxHead bytes
 
-	labelled  bool            // the first label has been seen
-	preamble  strings.Builder // the text before it
-	thinking  string          // the tag that ends the thoughts being skipped
-	braced    bool            // the preamble may be JSON, in whose strings no label is sought
-	sawBrace  bool            // the preamble has one that did not start an object of the fields
-	braces    int             // that end a line of the preamble, and are still open
-	verbatim  bool            // all text is the value: there are no labels
-	inMembers bool            // the values are members of a JSON object, so no space parts them from a label
+	labelled bool            // the first label has been seen
+	preamble strings.Builder // the text before it
+	thinking string          // the tag that ends the thoughts being skipped
+	braced   bool            // this line of the preamble may be JSON, so no label is sought in it
+	sawBrace bool            // the preamble has a brace that did not start an object of the fields
+	braces   int             // how many open braces have ended a line of the preamble
+	verbatim bool            // all text is the value: there are no labels
+	inJSON   bool            // the values are members of a JSON object
 
 	current label // of the field being read
 	sink    sink  // takes its text; nil between fields
 	filled  bool  // the field has had more than white space
 	margin  int   // the indent that the lines of a YAML block lose
 
-	// While an internal field is still to come, its label may follow any pause or bracket.
-	wary bool
-	stop stop
+	// internalToCome says that a text is being read before an internal field, whose
+	// label then also counts after punctuation or a bracket in the middle of a line.
+	internalToCome bool
+	stop           stop
 	// The field before was internal, so this one's label may have been a part of it.
-	doubtful bool
+	afterInternal bool
 
-	wrapper   fence           // opened outside any field
-	wrapperAt int             // where in the preamble its content starts
-	block     fence           // opened inside the field
-	depth     int             // of blocks in blocks
-	swallowed bool            // the block holds the label of a field that is still to come
-	deferring bool            // the rest of the reply waits for Close
-	deferred  strings.Builder // that rest
+	wrapper      fence           // opened outside any field
+	wrapperAt    int             // where in the preamble its content starts
+	block        fence           // opened inside the field
+	depth        int             // of blocks in blocks
+	labelInBlock bool            // the block holds the label of a field that is still to come
+	deferring    bool            // the rest of the reply waits for Close
+	deferred     strings.Builder // that rest
 }
 
 type position int
@@ -88,14 +89,15 @@ func (p *Parser) finish() {
 		p.deferring = false
 		p.scan(p.deferred.String())
 	}
-	p.thinking, p.pending = "", "" // thoughts that never ended
-	if p.depth > 0 && p.swallowed {
-		s := p.current.slot
+	p.thinking, p.pending = "", "" // drops thinking that was never closed
+	if p.depth > 0 && p.labelInBlock {
+		s := p.current.field
 		s.fail(fmt.Errorf("%s has a code fence that is not closed on a line of its own", s.path))
 	}
 	p.end()
 }
 
+// step consumes n bytes of the text, or reports that it needs more.
 func (p *Parser) step(text string) (n int, wait bool) {
 	switch {
 	case p.object != nil:
@@ -108,17 +110,20 @@ func (p *Parser) step(text string) (n int, wait bool) {
 	case !p.labelled:
 		return p.prose(text)
 	}
-	if p.wary && p.depth == 0 && (p.stop == afterStopAndSpace || strings.IndexByte(brackets, text[0]) >= 0) {
+	if p.internalToCome && p.depth == 0 && (p.stop == afterStopAndSpace || strings.IndexByte(brackets, text[0]) >= 0) {
 		c := look(text)
-		if l, ok := c.label(p.slots); c.undecided() {
+		l, ok := c.label(p.fields)
+		if c.undecided() {
 			return 0, true
-		} else if ok && l.exact && !l.heading && l.slot.Internal && !l.slot.seen {
+		}
+		if ok && l.exact && !l.heading && l.field.Internal && !l.field.seen {
 			p.begin(l)
 			return c.at, false
 		}
 	}
 	ends := "\n" // what the piece that is taken may end with
-	if n = len(text); p.wary {
+	n = len(text)
+	if p.internalToCome {
 		ends = "\n" + stops
 		if i := strings.IndexAny(text[1:], "\n"+stops+brackets); i >= 0 {
 			n = i + 1
@@ -149,7 +154,7 @@ func (p *Parser) step(text string) (n int, wait bool) {
 func (p *Parser) take(piece string) {
 	last := piece[len(piece)-1]
 	switch {
-	case p.wary && strings.IndexByte(stops, last) >= 0:
+	case p.internalToCome && strings.IndexByte(stops, last) >= 0:
 		p.stop = afterStop
 	case p.stop == afterStop && piece == " ":
 		p.stop = afterStopAndSpace
@@ -185,14 +190,14 @@ func (p *Parser) head(text string) (n int, wait bool) {
 			p.position = inLine
 			return c.at, false
 		}
-		if l, ok := c.label(p.slots); ok && !c.undecided() && p.accepts(l) {
-			suspect := p.mayBeThought(l)
-			if p.deferring = suspect && !p.closed; p.deferring {
+		if l, ok := c.label(p.fields); ok && !c.undecided() && p.accepts(l) {
+			inDoubt := p.mayBeThought(l)
+			if inDoubt && !p.closed {
+				p.deferring = true
 				return 0, true
 			}
-			if !suspect || !p.comesAgain(l.slot, text) {
+			if !inDoubt || !p.comesAgain(l.field, text) {
 				p.begin(l)
-				p.expect(len(text) / len(p.slots)) // its share of a reply that came whole
 				return c.at, false
 			}
 		}
@@ -200,8 +205,10 @@ func (p *Parser) head(text string) (n int, wait bool) {
 	if c.undecided() {
 		return 0, true
 	}
-	if c.at = 0; p.margin != 0 {
-		if c.run(" "); c.undecided() {
+	if p.margin != 0 {
+		c.at = 0
+		c.run(" ")
+		if c.undecided() {
 			return 0, true
 		}
 		if c.peek() != '\n' || p.margin != unknownMargin {
@@ -229,44 +236,38 @@ func (p *Parser) holdsText() bool {
 	return ok
 }
 
+// begin ends the current field and starts that of the label.
 func (p *Parser) begin(l label) {
-	s := l.slot
-	if p.sink != nil && s == p.current.slot && !p.filled { // a heading, then the label proper
+	s := l.field
+	if p.sink != nil && s == p.current.field && !p.filled { // a heading, then the label proper
 		p.current, p.position = l, afterLabel
 		return
 	}
 	p.end()
-	p.doubtful = p.current.slot != nil && p.current.slot.Internal
+	p.afterInternal = p.current.field != nil && p.current.field.Internal
 	p.current, p.position, p.labelled = l, afterLabel, true
 	switch {
 	case s.seen && s.Internal:
-		// More thoughts, which go nowhere.
+		// The text after a repeated internal label is dropped.
 	case s.seen:
 		s.fail(fmt.Errorf("%s is written twice: write it once, as %s", s.path, s.form()))
 	case s.Array:
-		p.sink = &listSink{parser: p, slot: s}
+		p.sink = &listSink{parser: p, field: s}
 	case s.Type.isText():
-		p.sink = &textSink{parser: p, slot: s}
+		p.sink = &textSink{parser: p, field: s}
 	default:
-		p.sink = &valueSink{parser: p, slot: s}
+		p.sink = &valueSink{parser: p, field: s}
 	}
 	s.seen = true
-	p.wary = !p.verbatim && !s.Internal && s.Type.isText() && slices.ContainsFunc(p.slots, func(s slot) bool { return s.Internal && !s.seen })
-}
-
-// expect makes room for that much of the field that has begun, if it is a text.
-func (p *Parser) expect(size int) {
-	if t, ok := p.sink.(*textSink); ok {
-		t.text.Grow(size)
-	}
+	p.internalToCome = !p.verbatim && !s.Internal && s.Type.isText() && slices.ContainsFunc(p.fields, func(s fieldState) bool { return s.Internal && !s.seen })
 }
 
 func (p *Parser) end() {
 	if p.sink != nil {
 		p.sink.close()
 	}
-	p.sink, p.filled, p.depth, p.swallowed = nil, false, 0, false
-	p.margin, p.wary, p.stop = 0, false, inSentence
+	p.sink, p.filled, p.depth, p.labelInBlock = nil, false, 0, false
+	p.margin, p.internalToCome, p.stop = 0, false, inSentence
 }
 
 // fence handles a fence line, or reports that only the rest of the reply can tell how.
@@ -290,7 +291,7 @@ func (p *Parser) fence(f fence, line, rest string) bool {
 		if p.depth > 0 {
 			p.sink.write(line)
 		} else {
-			p.swallowed = false
+			p.labelInBlock = false
 			p.sink.closeBlock(line)
 		}
 	default:
@@ -318,13 +319,13 @@ func (p *Parser) endsWrapper(rest string) bool {
 	if _, ok := c.fence(); ok {
 		return true
 	}
-	if l, ok := c.label(p.slots); ok && !l.slot.seen {
+	if l, ok := c.label(p.fields); ok && !l.field.seen {
 		return true
 	}
 	return !strings.Contains(rest, p.wrapper.mark)
 }
 
-// grow appends to b, doubling its room where append would add only a quarter.
+// grow appends to b, doubling its capacity where append would add only a quarter.
 func grow(b *strings.Builder, text string) {
 	b.Grow(len(text))
 	b.WriteString(text)

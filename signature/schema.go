@@ -2,11 +2,11 @@ package signature
 
 import (
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-run/freshet/internal/jsonobject"
 	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
@@ -83,14 +83,14 @@ func (f Field) schema() jsontext.Value {
 		members = mediaFields
 	}
 	if len(members) > 0 {
-		var properties object
+		var properties jsonobject.Object
 		for _, m := range members {
-			properties.add(m.Name, m.schema())
+			properties.Add(m.Name, m.schema())
 			if !m.Optional {
 				s.Required = append(s.Required, m.Name)
 			}
 		}
-		s.Type, s.Properties, s.Additional = "object", properties.value(), new(false)
+		s.Type, s.Properties, s.Additional = "object", properties.JSON(), new(false)
 	}
 	text, _ := jsonx.Marshal(s) // strings, finite numbers and valid JSON always encode
 	return text
@@ -118,23 +118,4 @@ func sentences(texts []string) string {
 		joined += text
 	}
 	return joined
-}
-
-// An object builds a JSON object whose members keep their order.
-type object []byte
-
-func (o *object) add(name string, value jsontext.Value) {
-	*o = slices.Grow(*o, len(name)+len(value)+len(`,"":}`))
-	*o = append(append(jsonx.AppendString(append(*o, ','), name), ':'), value...)
-}
-
-func (o object) value() jsontext.Value { return enclose('{', o, '}') }
-
-// enclose brackets a list in which a comma stands before each element.
-func enclose(open byte, list []byte, shut byte) jsontext.Value {
-	if len(list) == 0 {
-		return jsontext.Value{open, shut}
-	}
-	list[0] = open
-	return append(list, shut)
 }

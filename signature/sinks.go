@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/freshet-run/freshet/internal/jsonx"
 )
 
 // A sink makes a value of the text of one field. A line break comes only at the
@@ -24,18 +26,18 @@ func (unfenced) openBlock(string, string) {}
 func (unfenced) closeBlock(string)        {}
 func (unfenced) rule(string)              {}
 
-// A valueSink reads a value that is of use only when complete.
+// A valueSink reads a value that is emitted only when it is complete.
 type valueSink struct {
 	unfenced
 	parser *Parser
-	slot   *slot
+	field  *fieldState
 	text   strings.Builder
 }
 
 func (v *valueSink) write(text string) { grow(&v.text, text) }
 
 func (v *valueSink) close() {
-	s, text := v.slot, strings.TrimSpace(v.text.String())
+	s, text := v.field, strings.TrimSpace(v.text.String())
 	first, _, _ := strings.Cut(text, "\n")
 	if text == "" || first == "null" && s.Type != Class || s.Optional && s.meansNothing(first) {
 		return
@@ -52,34 +54,52 @@ func (v *valueSink) close() {
 	v.parser.send(Delta{Field: s.Field, Value: value.Clone()})
 }
 
+// A stringSink takes a JSON string exactly as it is, for a string or json field.
+type stringSink valueSink
+
+func (e *stringSink) write(text string) {
+	grow(&e.text, text)
+	if e.field.Type.isText() {
+		e.parser.send(Delta{Field: e.field.Field, Text: text})
+	}
+}
+
+func (e *stringSink) close() {
+	s, text := e.field, e.text.String()
+	s.value, s.err = e.parser.checker.item(s.Field, jsonx.AppendString(nil, text), s.path)
+	if s.err == nil && (text == "" || !s.Type.isText()) {
+		e.parser.send(Delta{Field: s.Field, Value: s.value.Clone()})
+	}
+}
+
 // A textSink streams a string or code. Its deltas are slices of the one buffer
 // that becomes the value, so they cost no allocation and cannot differ from it.
 type textSink struct {
 	parser *Parser
-	slot   *slot
+	field  *fieldState
 	text   strings.Builder // from the first character that is not white space
 	sent   int             // how much has been emitted
 	end    int             // where trailing white space starts
 	state  textState
-	inner  [2]int // where the content of a held block starts and ends
+	inner  [2]int // where the content of the first block starts and ends
 }
 
 type textState int
 
 const (
-	flowing   textState = iota // fences are a part of the text
-	unwrapped                  // in a block whose fences are dropped
-	outside                    // after a block of code, where prose is dropped
-	holding                    // in a block that starts a string, and may be all of it
-	held                       // after that block
+	keepingFences   textState = iota // fences are a part of the text
+	inDroppedFences                  // in a block whose fences are dropped
+	afterCode                        // after a block of code, where prose is dropped
+	inFirstBlock                     // in a block that starts a string, and may be all of it
+	afterFirstBlock                  // after that block
 )
 
 func (t *textSink) write(text string) {
 	switch {
-	case t.state == outside:
+	case t.state == afterCode:
 		return
 	case t.end > 0:
-	case t.slot.Type == Code && (t.state == unwrapped || t.parser.inMembers):
+	case t.field.Type == Code && (t.state == inDroppedFences || t.parser.inJSON):
 		// Blank lines at the start go, and the first line keeps its indent.
 		if strings.HasSuffix(text, "\n") && strings.TrimSpace(text) == "" {
 			t.text.Reset()
@@ -89,46 +109,50 @@ func (t *textSink) write(text string) {
 		text = strings.TrimLeftFunc(text, unicode.IsSpace)
 	}
 	grow(&t.text, text)
-	solid := len(strings.TrimRightFunc(text, unicode.IsSpace))
-	if solid == 0 {
+	trimmed := len(strings.TrimRightFunc(text, unicode.IsSpace))
+	if trimmed == 0 {
 		return
 	}
-	t.end = t.text.Len() - len(text) + solid
-	if t.state == held {
-		t.state = flowing
+	t.end = t.text.Len() - len(text) + trimmed
+	if t.state == afterFirstBlock {
+		t.state = keepingFences
 	}
-	if t.state != holding && (t.sent > 0 || !t.mayVanish()) {
+	if t.state != inFirstBlock && (t.sent > 0 || !t.mayBeDropped()) {
 		t.flush()
 	}
 }
 
 func (t *textSink) flush() {
 	if t.end > t.sent {
-		t.parser.send(Delta{Field: t.slot.Field, Text: t.text.String()[t.sent:t.end]})
+		t.parser.send(Delta{Field: t.field.Field, Text: t.text.String()[t.sent:t.end]})
 		t.sent = t.end
 	}
 }
 
-// mayVanish reports whether the text so far may turn out to be no part of the
+// mayBeDropped reports whether the text so far may turn out to be no part of the
 // value: a word for nothing, or a line that introduces a block of code.
-func (t *textSink) mayVanish() bool {
+func (t *textSink) mayBeDropped() bool {
 	if t.end > maxHead {
 		return false
 	}
 	text := t.text.String()[:t.end]
-	if t.slot.Type == Code && t.state == flowing && !strings.Contains(text, "\n") {
+	if t.field.Type == Code && t.state == keepingFences && !strings.Contains(text, "\n") {
 		return true
 	}
-	return t.compare(text, strings.HasPrefix)
+	return t.matchesNoValue(text, strings.HasPrefix)
 }
 
-// compare holds the text against each word that would mean that the field has no value.
-func (t *textSink) compare(text string, match func(word, text string) bool) bool {
-	if !t.slot.Optional {
+// matchesNoValue reports whether the text matches a word that means that the
+// field has no value. In JSON no string means that.
+func (t *textSink) matchesNoValue(text string, match func(word, text string) bool) bool {
+	if t.parser.inJSON {
+		return false
+	}
+	if !t.field.Optional {
 		return match("null", text) || match("undefined", text)
 	}
 	text = strings.ToLower(text)
-	return slices.ContainsFunc(nothing, func(word string) bool { return match(word, text) || match(word+".", text) })
+	return slices.ContainsFunc(noValueWords, func(word string) bool { return match(word, text) || match(word+".", text) })
 }
 
 // isPlainLanguage reports whether a fence only wraps text.
@@ -137,16 +161,16 @@ func isPlainLanguage(language string) bool {
 }
 
 func (t *textSink) openBlock(line, language string) {
-	isCode := t.slot.Type == Code
-	if isCode && t.sent == 0 && t.state == flowing && strings.HasSuffix(t.text.String()[:t.end], ":") {
+	isCode := t.field.Type == Code
+	if isCode && t.sent == 0 && t.state == keepingFences && strings.HasSuffix(t.text.String()[:t.end], ":") {
 		t.text.Reset()
 		t.end = 0
 	}
 	switch {
-	case t.state == outside, t.end == 0 && (isCode || isPlainLanguage(language)):
-		t.state = unwrapped
+	case t.state == afterCode, t.end == 0 && (isCode || isPlainLanguage(language)):
+		t.state = inDroppedFences
 	case t.end == 0:
-		t.state = holding
+		t.state = inFirstBlock
 		t.write(line)
 		t.inner[0] = t.text.Len()
 	default:
@@ -156,14 +180,14 @@ func (t *textSink) openBlock(line, language string) {
 
 func (t *textSink) closeBlock(line string) {
 	switch {
-	case t.state == unwrapped && t.slot.Type == Code:
-		t.state = outside
-	case t.state == unwrapped:
-		t.state = flowing
-	case t.state == holding:
+	case t.state == inDroppedFences && t.field.Type == Code:
+		t.state = afterCode
+	case t.state == inDroppedFences:
+		t.state = keepingFences
+	case t.state == inFirstBlock:
 		t.inner[1] = t.text.Len()
 		t.write(line)
-		t.state = held
+		t.state = afterFirstBlock
 	default:
 		t.write(line)
 	}
@@ -171,7 +195,7 @@ func (t *textSink) closeBlock(line string) {
 
 // rule treats a rule like white space: it counts only if more text follows.
 func (t *textSink) rule(line string) {
-	if t.state != outside && t.text.Len() > 0 {
+	if t.state != afterCode && t.text.Len() > 0 {
 		grow(&t.text, line)
 	}
 }
@@ -179,13 +203,13 @@ func (t *textSink) rule(line string) {
 func (t *textSink) close() {
 	text := t.text.String()[:t.end]
 	switch t.state {
-	case holding:
+	case inFirstBlock:
 		text = strings.TrimSpace(t.text.String()[t.inner[0]:])
-	case held:
+	case afterFirstBlock:
 		text = strings.TrimSpace(t.text.String()[t.inner[0]:t.inner[1]])
 	}
-	s := t.slot
-	if text == "" || t.sent == 0 && t.compare(text, func(word, text string) bool { return word == text }) {
+	s := t.field
+	if text == "" && !t.parser.inJSON || t.sent == 0 && t.matchesNoValue(text, func(word, text string) bool { return word == text }) {
 		return
 	}
 	if s.Type != Code && endsThoughts(text) {
@@ -193,6 +217,8 @@ func (t *textSink) close() {
 	}
 	if rest := text[t.sent:]; rest != "" {
 		t.parser.send(Delta{Field: s.Field, Text: rest})
+	} else if text == "" {
+		t.parser.send(Delta{Field: s.Field, Value: jsonx.AppendString(nil, "")})
 	}
 	value, err := t.parser.checker.text(s.Field, text, s.path)
 	s.value = value

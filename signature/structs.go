@@ -1,6 +1,7 @@
 package signature
 
 import (
+	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -47,7 +48,8 @@ func For[In, Out any]() (*Signature, error) {
 var labelName = regexp.MustCompile(`^[a-zA-Z][\w-]{0,49}$`)
 
 func structFields(t reflect.Type, where place, taken []Field, depth int) ([]Field, error) {
-	if t = indirect(t); t.Kind() != reflect.Struct {
+	t = indirect(t)
+	if t.Kind() != reflect.Struct {
 		return nil, errors.New("it must be a struct")
 	}
 	if depth > maxDepth {
@@ -63,7 +65,8 @@ func structFields(t reflect.Type, where place, taken []Field, depth int) ([]Fiel
 		if name, _, _ := strings.Cut(tag, ","); sf.Anonymous && name == "" && indirect(sf.Type).Kind() == reflect.Struct {
 			continue
 		}
-		if opaque = sf.Index; tag == "-" || !sf.IsExported() {
+		opaque = sf.Index
+		if tag == "-" || !sf.IsExported() {
 			continue
 		}
 		f, err := structField(sf, depth)
@@ -87,13 +90,10 @@ func structFields(t reflect.Type, where place, taken []Field, depth int) ([]Fiel
 func structField(sf reflect.StructField, depth int) (Field, error) {
 	tag := strings.Split(sf.Tag.Get("json"), ",")
 	f := Field{
-		Name:        sf.Name,
+		Name:        cmp.Or(tag[0], sf.Name),
 		Optional:    sf.Type.Kind() == reflect.Pointer,
 		Internal:    sf.Tag.Get("internal") == "true",
 		Description: strings.TrimSpace(sf.Tag.Get("jsonschema")),
-	}
-	if tag[0] != "" {
-		f.Name = tag[0]
 	}
 	for _, option := range tag[1:] {
 		if option != "omitzero" && option != "omitempty" {
@@ -136,7 +136,8 @@ func customType(t reflect.Type) Type {
 }
 
 func (f *Field) setGoType(t reflect.Type, depth int) (err error) {
-	if f.Type = customType(t); f.Type != "" {
+	f.Type = customType(t)
+	if f.Type != "" {
 		return nil
 	}
 	isAny := func(t reflect.Type) bool { return t.Kind() == reflect.Interface && t.NumMethod() == 0 }
@@ -182,7 +183,8 @@ var narrower = map[Type][]Type{
 func (f *Field) narrow(text string) error {
 	g, was := grammar{text: text}, *f
 	g.fieldType(f)
-	if g.space(); g.rest() != "" {
+	g.space()
+	if g.rest() != "" {
 		g.unexpected("the end")
 	}
 	if g.err != nil {

@@ -70,7 +70,8 @@ func (g *grammar) take(s string) bool {
 // token is take after white space, which it leaves if s does not follow.
 func (g *grammar) token(s string) bool {
 	start := g.at
-	if g.space(); g.take(s) {
+	g.space()
+	if g.take(s) {
 		return true
 	}
 	g.at = start
@@ -90,7 +91,8 @@ func (g *grammar) expect(s, what string) {
 }
 
 func (g *grammar) unexpected(what string) {
-	if g.space(); g.rest() == "" {
+	g.space()
+	if g.rest() == "" {
 		g.fail(g.at, "expected %s, but the text ends", what)
 	} else {
 		g.fail(g.at, "expected %s, found %.20q", what, g.rest())

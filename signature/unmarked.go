@@ -17,13 +17,13 @@ var (
 	// wrappedLine is the end of a line whose list goes on in the next.
 	wrappedLine = regexp.MustCompile(`,[ \t]*\n\s*`)
 	curlyQuoted = regexp.MustCompile(`^“[^“”]*”$`)
-	// dressedArray is an array in emphasis, or after words that lead up to it.
-	dressedArray = regexp.MustCompile(`(?s)^(?:[^\[{\n]*:\s+)?[*` + "`" + `]*(\[.*\])[*` + "`" + `]*\.?$`)
+	// decoratedArray is an array in emphasis, or after words that lead up to it.
+	decoratedArray = regexp.MustCompile(`(?s)^(?:[^\[{\n]*:\s+)?[*` + "`" + `]*(\[.*\])[*` + "`" + `]*\.?$`)
 )
 
 // addUnmarked takes a list that began with neither a bracket nor a bullet.
 func (l *listSink) addUnmarked(text string) {
-	typ := l.slot.Type
+	typ := l.field.Type
 	switch items, ok := l.findArray(text); {
 	case ok:
 		for _, item := range items {
@@ -57,15 +57,15 @@ func (l *listSink) addTexts(text string) {
 	}
 }
 
-// findArray returns the items of a JSON array that the text only dresses up, or
-// puts in an object under the field's name.
+// findArray returns the items of a JSON array that is in emphasis, after an
+// introduction, or in an object under the field's name.
 func (l *listSink) findArray(text string) (items []jsontext.Value, ok bool) {
 	var array jsontext.Value
-	if m := dressedArray.FindStringSubmatch(text); m != nil {
+	if m := decoratedArray.FindStringSubmatch(text); m != nil {
 		array = jsontext.Value(m[1])
-	} else if members, _ := membersOf(jsontext.Value(text)); len(members) == 1 && !named(l.slot.Fields, l.slot.Name) {
-		respell(members, []Field{*l.slot.Field})
-		array = members[l.slot.Name]
+	} else if members, _ := membersOf(jsontext.Value(text)); len(members) == 1 && !named(l.field.Fields, l.field.Name) {
+		respell(members, []Field{*l.field.Field})
+		array = members[l.field.Name]
 	}
 	ok = array.Kind() == '[' && jsonx.Unmarshal(array, &items) == nil
 	return items, ok
@@ -83,8 +83,8 @@ func (l *listSink) addValues(text string) {
 	}
 }
 
-// withoutRemark drops a sentence that stands apart after a block of items that
-// are no sentences.
+// withoutRemark drops a closing sentence that follows the items after a blank
+// line, unless the items are sentences too.
 func withoutRemark(text string) string {
 	block, rest, found := strings.Cut(text, "\n\n")
 	isSentence := func(s string) bool { return strings.TrimRight(s, ".!?。") != s }
