@@ -79,7 +79,8 @@ func TestCalculatorAgreesWithFractions(t *testing.T) {
 			expression = fmt.Sprintf("(%s %c %s)", expression, "+-*/"[op], operand)
 		}
 		got, ok := new(big.Rat).SetString(calculate(t, "round("+expression+", 12)"))
-		if want.SetString(want.FloatString(12)); !ok || got.Cmp(want) != 0 {
+		want.SetString(want.FloatString(12))
+		if !ok || got.Cmp(want) != 0 {
 			t.Fatalf("%s = %v, want %s", expression, got, want.FloatString(12))
 		}
 	}
@@ -122,7 +123,8 @@ func TestDaysBetweenDates(t *testing.T) {
 		{"2027-01-01", "2027-02-30", `error: endDate: "2027-02-30" is not a date`},
 	} {
 		got := use(t, builtin.DaysBetweenDates(), fmt.Sprintf(`{"startDate":%q,"endDate":%q}`, c[0], c[1]))
-		if got, _, _ = strings.Cut(got, " in the form"); got != c[2] {
+		got, _, _ = strings.Cut(got, " in the form")
+		if got != c[2] {
 			t.Errorf("%s to %s: got %s, want %s", c[0], c[1], got, c[2])
 		}
 	}

@@ -28,7 +28,7 @@ func Calculator() tool.Tool {
 	}
 	description := "Evaluate an arithmetic expression. Operators: + - * / % (remainder) ^ !. Constants: pi, e. " +
 		"Functions: " + functionNames() + ". log is natural, and angles are in radians."
-	return harmless("calculator", description, func(ctx context.Context, in input) (string, error) {
+	return idempotent("calculator", description, func(ctx context.Context, in input) (string, error) {
 		return calculate(ctx, in.Expression)
 	})
 }
@@ -60,7 +60,7 @@ func calculate(ctx context.Context, expression string) (string, error) {
 	return result.String(), nil
 }
 
-// A parser evaluates as it reads. Its first error sticks and ends the reading.
+// A parser evaluates as it reads. It keeps its first error, which ends the reading.
 type parser struct {
 	ctx           context.Context
 	tokens        []string
@@ -99,7 +99,8 @@ func (p *parser) apply(op operation, args ...value) value {
 }
 
 func (p *parser) applyCostly(op operation, args ...value) value {
-	if p.costly++; p.costly > maxCostly {
+	p.costly++
+	if p.costly > maxCostly {
 		p.fail(fmt.Errorf("the expression has more than %d powers and functions", maxCostly))
 	}
 	return p.apply(op, args...)
@@ -119,7 +120,8 @@ func (p *parser) chain(operand func() value, symbols ...string) value {
 // signed binds a power tighter than a sign, and to the right: -2^2 is -4, and
 // 2^3^2 is 512.
 func (p *parser) signed() value {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		p.fail(fmt.Errorf("the expression is nested more than %d deep", maxNesting))
 	}
 	defer func() { p.depth-- }()

@@ -89,8 +89,8 @@ func binary(digits int, step binaryStep) operation {
 	}
 }
 
-// additive trusts a sum down to the place where the doubt in either term
-// begins. What is left below that is only error: sqrt(2)^2 - 2 is 0.
+// additive trusts a sum only down to the last decimal place that is trusted in
+// both terms. The digits below that are rounding error, so sqrt(2)^2 - 2 is 0.
 func additive(step binaryStep) operation {
 	return func(x []value) (value, error) {
 		sum, err := binary(exactDigits, step)(x)
@@ -132,8 +132,8 @@ func factorial(x []value) (value, error) {
 	return parseValue(new(big.Int).MulRange(1, n).String())
 }
 
-// logarithmic trusts a logarithm to as many places as its argument has digits,
-// so that of a value that is 1 but for its error is 0.
+// logarithmic trusts a logarithm to as many decimal places as its argument has
+// trusted digits. So if the argument is 1 but for rounding error, the result is 0.
 func logarithmic(op operation) operation {
 	return func(x []value) (value, error) {
 		result, err := op(x)

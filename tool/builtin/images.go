@@ -16,7 +16,7 @@ const DefaultOpenAIImageModel = "gpt-image-2.6-flare"
 // that of another provider that opts describe. With nil options it reads
 // OPENAI_API_KEY.
 //
-// The error names a missing key or a wrong setting. The tool is whole even
+// The error names a missing key or a wrong setting. The tool is returned even
 // then, and its calls fail with that error.
 func OpenAIImages(model string, opts *provider.Options) (tool.Tool, error) {
 	model = cmp.Or(model, DefaultOpenAIImageModel)

@@ -54,7 +54,7 @@ func transcribe(ctx context.Context, model llm.Model, imageURL string) (llm.Resp
 		if err == nil || resp.Usage != nil || len(resp.Parts) > 0 { // otherwise it cost nothing
 			tool.CallFrom(ctx).Spent(model.Info().Origin, model.Info().Priced(resp.Usage))
 		}
-		// A provider that names a wait is not asked again sooner; the calling model is told.
+		// If the provider asks for a wait, the error goes to the calling model instead of being retried.
 		if failure, ok := errors.AsType[*llm.Error](err); ok && failure.Retryable && failure.RetryAfter == 0 {
 			return resp, err
 		}

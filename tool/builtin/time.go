@@ -23,7 +23,7 @@ func CurrentDateTime() tool.Tool {
 		"datetime": "Monday, 2 January 2006, 15:04:05 MST",
 		"date":     "Monday, 2 January 2006",
 	}
-	return harmless("currentDateTime", "Get the current date and time.", func(_ context.Context, in input) (string, error) {
+	return idempotent("currentDateTime", "Get the current date and time.", func(_ context.Context, in input) (string, error) {
 		layout, ok := layouts[strings.ToLower(in.Format)]
 		if !ok {
 			return "", fmt.Errorf("format must be iso, datetime or date, not %.40q", in.Format)
@@ -43,7 +43,7 @@ func DaysBetweenDates() tool.Tool {
 		End   string `json:"endDate" jsonschema:"An ISO date, with or without a time"`
 	}
 	const description = "Count the days from startDate to endDate. The count is negative if endDate comes first."
-	return harmless("daysBetweenDates", description, func(_ context.Context, in input) (int, error) {
+	return idempotent("daysBetweenDates", description, func(_ context.Context, in input) (int, error) {
 		start, err := parseDate(in.Start)
 		if err != nil {
 			return 0, fmt.Errorf("startDate: %w", err)
@@ -69,8 +69,8 @@ func parseDate(text string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%.40q is not a date in the form 2027-01-31 or 2027-01-31T10:00:00Z", text)
 }
 
-// harmless makes a tool that may be run again after a crash.
-func harmless[In, Out any](name, description string, fn func(context.Context, In) (Out, error)) tool.Tool {
+// idempotent makes a tool that may be run again after a crash.
+func idempotent[In, Out any](name, description string, fn func(context.Context, In) (Out, error)) tool.Tool {
 	t := tool.Func(name, description, fn)
 	t.Idempotent = true
 	return t

@@ -12,7 +12,7 @@ import (
 const (
 	exactDigits  = 1000 // of + - * / and whole powers
 	seriesDigits = 60   // of roots and logarithms, which are slower
-	guardDigits  = 10   // at the end of those, given up to rounding errors
+	guardDigits  = 10   // the last digits of an inexact result, which may be rounding error
 	floatDigits  = 15   // of trigonometry, which uses float64
 	shownDigits  = 20   // of a result that is not exact
 	allDigits    = math.MaxInt32
@@ -25,7 +25,7 @@ var (
 )
 
 // A value is a decimal that knows how many of its digits are right, so that
-// rounding errors are never shown and never tip a floor or a remainder.
+// rounding errors are never shown and never change a floor or a remainder.
 type value struct {
 	*apd.Decimal
 	trusted int

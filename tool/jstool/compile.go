@@ -73,14 +73,15 @@ func compile(source, file string, firstLine int) (*function, error) {
 		return fail(0, `the function computes a value and drops it; start it with "return"`)
 	}
 	f.reaches = reachable(source, addChecks(tree))
-	if f.program, err = goja.CompileAST(tree, false); err != nil {
+	f.program, err = goja.CompileAST(tree, false)
+	if err != nil {
 		return fail(locate(err, source))
 	}
 	return f, nil
 }
 
-// reachable takes a name that source never spells to be out of its reach,
-// unless it can make up names as it runs.
+// reachable returns the globals and guarded methods that the source may use:
+// those that it names, or all of them if it can compute names as it runs.
 func reachable(source string, callsByKey bool) map[string]bool {
 	names := []string{"args", "user", "state", "console", "throw", "Array"}
 	for _, g := range guarded {
@@ -121,7 +122,7 @@ func bodyOf(tree *ast.Program) *ast.BlockStatement {
 	return nil
 }
 
-// onlyDefines spots a whole function given in place of a body, which would
+// onlyDefines detects a whole function given in place of a body, which would
 // never be called.
 func onlyDefines(body *ast.BlockStatement) bool {
 	for _, statement := range body.List {
@@ -138,7 +139,7 @@ func onlyDefines(body *ast.BlockStatement) bool {
 	return len(body.List) > 0
 }
 
-// lacksReturn spots an expression of the arguments given in place of a body.
+// lacksReturn detects an expression of the arguments given in place of a body.
 func lacksReturn(body *ast.BlockStatement, source string) bool {
 	if len(body.List) != 1 || !strings.Contains(source, "args") || strings.Contains(source, "state") {
 		return false

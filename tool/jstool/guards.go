@@ -39,7 +39,7 @@ type guard func(s *sandbox, call *goja.FunctionCall, original builtin)
 // either would end the process. Each has its depth and its result checked,
 // even if its guard is nil.
 var guarded = []struct {
-	owner    string
+	object   string
 	method   string
 	guard    guard
 	implicit bool // turning a value into a string calls it
@@ -69,11 +69,11 @@ func (s *sandbox) addGuards() {
 	s.stringify = s.wrap(json.Get("stringify"), guardStringify)
 	for _, g := range guarded {
 		if g.implicit || s.reaches[g.method] {
-			owner := s.vm.GlobalObject()
-			for name := range strings.SplitSeq(g.owner, ".") {
-				owner = owner.Get(name).(*goja.Object)
+			object := s.vm.GlobalObject()
+			for name := range strings.SplitSeq(g.object, ".") {
+				object = object.Get(name).(*goja.Object)
 			}
-			s.define(owner, g.method, s.wrap(owner.Get(g.method), g.guard))
+			s.define(object, g.method, s.wrap(object.Get(g.method), g.guard))
 		}
 	}
 	s.define(s.vm.GlobalObject(), stringHook, func(call goja.FunctionCall) goja.Value {
@@ -244,7 +244,8 @@ func guardStringify(s *sandbox, call *goja.FunctionCall, _ builtin) {
 		value := member.Argument(1)
 		if hasReplacer {
 			var err error
-			if value, err = replacer(member.This, member.Arguments...); err != nil {
+			value, err = replacer(member.This, member.Arguments...)
+			if err != nil {
 				panic(err)
 			}
 		}

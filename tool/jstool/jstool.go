@@ -67,8 +67,8 @@ func New(name, description, source string, opts *Options) (tool.Tool, error) {
 
 // run works on a copy of the state, so that a slow or endless call holds up no
 // other. If another call has changed the state by the time that this one has
-// changes to keep, it runs again within its turn, which a function without
-// side effects can safely do.
+// changes to keep, it runs again inside UpdateState. That is safe, because the
+// function has no side effects.
 func (f *function) run(ctx context.Context, call tool.Call) (string, error) {
 	out, err := f.evaluate(ctx, call)
 	if err != nil || out.changed == nil {
@@ -77,7 +77,7 @@ func (f *function) run(ctx context.Context, call tool.Call) (string, error) {
 	err = call.UpdateState(func(state map[string]any) (err error) {
 		if !reflect.DeepEqual(state, out.read) {
 			again := call
-			again.Host = duringTurn{state: state}
+			again.Host = duringUpdate{state: state}
 			out, err = f.evaluate(ctx, again)
 		}
 		if err == nil && out.changed != nil {
@@ -92,10 +92,10 @@ func (f *function) run(ctx context.Context, call tool.Call) (string, error) {
 	return out.text, nil
 }
 
-// duringTurn stands in for the Host, which must not be used inside UpdateState.
-type duringTurn struct {
+// duringUpdate stands in for the Host, which must not be used inside UpdateState.
+type duringUpdate struct {
 	tool.Host
 	state map[string]any
 }
 
-func (h duringTurn) State() map[string]any { return h.state }
+func (h duringUpdate) State() map[string]any { return h.state }

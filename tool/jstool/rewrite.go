@@ -41,8 +41,8 @@ func addChecks(tree *ast.Program) (callsByKey bool) {
 			}
 		case reflect.Interface:
 			walk(v.Elem())
-			if slot, ok := reflect.TypeAssert[*ast.Expression](v.Addr()); ok && joinsStrings(*slot) {
-				hook(stringHook, slot)
+			if expression, ok := reflect.TypeAssert[*ast.Expression](v.Addr()); ok && joinsStrings(*expression) {
+				hook(stringHook, expression)
 			}
 		case reflect.Slice:
 			for i := range v.Len() {
@@ -60,7 +60,8 @@ func addChecks(tree *ast.Program) (callsByKey bool) {
 	return callsByKey
 }
 
-// joinsStrings leaves out the likes of i + 1, which cannot double anything.
+// joinsStrings reports whether e may join strings. A sum with a number literal,
+// such as i + 1, does not count, because it cannot double a string.
 func joinsStrings(e ast.Expression) bool {
 	switch e := e.(type) {
 	case *ast.BinaryExpression:
@@ -97,12 +98,12 @@ func checkConstructor(callee ast.Expression, args []ast.Expression) {
 	}
 }
 
-func hook(name unistring.String, slot *ast.Expression) {
-	at := (*slot).Idx0()
-	*slot = &ast.CallExpression{
+func hook(name unistring.String, expression *ast.Expression) {
+	at := (*expression).Idx0()
+	*expression = &ast.CallExpression{
 		Callee:           &ast.Identifier{Name: name, Idx: at},
 		LeftParenthesis:  at,
-		ArgumentList:     []ast.Expression{*slot},
-		RightParenthesis: (*slot).Idx1() - 1,
+		ArgumentList:     []ast.Expression{*expression},
+		RightParenthesis: (*expression).Idx1() - 1,
 	}
 }

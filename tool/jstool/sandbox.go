@@ -214,7 +214,8 @@ func (s *sandbox) explain(err error) error {
 	} else if overflow, ok := errors.AsType[*goja.StackOverflowError](err); ok {
 		err, stack = errors.New("RangeError: "+tooDeep), overflow.Stack()
 	} else if exception, ok := errors.AsType[*goja.Exception](err); ok {
-		if stack = exception.Stack(); s.thrown != nil && s.thrown.SameAs(exception.Value()) {
+		stack = exception.Stack()
+		if s.thrown != nil && s.thrown.SameAs(exception.Value()) {
 			stack = s.thrownAt
 		}
 		err = errors.New(s.describe(exception.Value()))

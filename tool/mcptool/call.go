@@ -42,7 +42,7 @@ func (s *Server) call(ctx context.Context, name string, call tool.Call) (*mcp.Ca
 		case err == nil, isAnswer(err), refused && refusal.code < http.StatusInternalServerError:
 			return result, err
 		default:
-			c.suspect.Store(true)
+			c.needsProbe.Store(true)
 			return nil, fmt.Errorf("the call got no result, and may or may not have taken effect: %w", err)
 		}
 	}
@@ -59,18 +59,18 @@ func lostSession(err error) bool {
 // acquire returns a working connection, with a call added to its calls.
 func (s *Server) acquire(ctx context.Context) (*connection, error) {
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.currentLock <- struct{}{}:
+		defer func() { <-s.currentLock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if s.life.Err() != nil {
+	if s.lifetime.Err() != nil {
 		return nil, errClosed
 	}
 	if old := s.current; old != nil && !old.works(ctx) {
 		s.current = nil
 		go func() {
-			old.calls.Wait() // it may only be busy with these
+			old.calls.Wait() // the server may only be busy with these calls
 			old.end(errHung)
 		}()
 	}
@@ -79,7 +79,8 @@ func (s *Server) acquire(ctx context.Context) (*connection, error) {
 	}
 	if s.current == nil {
 		var err error
-		if s.current, err = s.connect(ctx); err != nil {
+		s.current, err = s.connect(ctx)
+		if err != nil {
 			return nil, err
 		}
 		s.mayHaveChanged.Store(true)
@@ -88,23 +89,24 @@ func (s *Server) acquire(ctx context.Context) (*connection, error) {
 	return s.current, nil
 }
 
-func (c *connection) isOver() bool { return c.life.Err() != nil || c.stale.Load() }
+func (c *connection) isOver() bool { return c.lifetime.Err() != nil || c.stale.Load() }
 
-// works asks the server only if there is reason to doubt it.
+// works reports whether the connection can take a call. It sends a request to
+// find out only if an earlier call got no answer.
 func (c *connection) works(ctx context.Context) bool {
 	if c.isOver() {
 		return false
 	}
-	if !c.suspect.Swap(false) {
+	if !c.needsProbe.Swap(false) {
 		return true
 	}
-	// A caller's short deadline must neither condemn the server nor keep
-	// putting off the verdict.
+	// The probe has its own timeout, so that a caller's short deadline neither
+	// makes a healthy server look hung nor keeps a hung one from being found.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
 	defer cancel()
 	err := c.exchange(ctx, func(ctx context.Context) error {
 		// The newest protocol has no ping, and a first page may be long.
-		// A complaint about the cursor is a sign of life too.
+		// An error about the cursor also shows that the server answers.
 		_, err := c.session.ListTools(ctx, &mcp.ListToolsParams{Cursor: "0"})
 		return err
 	})

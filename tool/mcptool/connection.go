@@ -16,8 +16,8 @@ import (
 
 const (
 	maxMessageBytes = 16 << 20
-	// cancelGrace lets the SDK, which tells a server of a cancel in the
-	// background, do so before the session is closed.
+	// cancelGrace delays closing a session, so that the SDK can first send its
+	// notices of cancelled calls, which it does in the background.
 	cancelGrace = 100 * time.Millisecond
 	// handshakeVersion is the last version of MCP that starts with "initialize".
 	handshakeVersion = "2025-11-25"
@@ -33,19 +33,19 @@ type connection struct {
 	// mustPoll says that the tools can change with no notification reaching us.
 	mustPoll bool
 
-	life    context.Context // its cause says why the connection ended
-	end     context.CancelCauseFunc
-	process *process
+	lifetime context.Context // its cause says why the connection ended
+	end      context.CancelCauseFunc
+	process  *process
 
 	calls      sync.WaitGroup
 	unanswered atomic.Int64 // calls in flight or given up
-	suspect    atomic.Bool  // a call got no answer since the last sign of life
+	needsProbe atomic.Bool  // a call got no answer, so the server may have hung
 	stale      atomic.Bool  // the session is over, though calls may be in flight
 	tokens     atomic.Int64 // the last progress token
 	progress   sync.Map     // from a token to a func(tool.Progress)
 }
 
-// connect tries each way to talk to the server that the options leave open.
+// connect tries each transport and protocol version that the options allow.
 func (s *Server) connect(ctx context.Context) (*connection, error) {
 	limit := cmp.Or(s.opts.StartTimeout, DefaultStartTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the server did not answer within %v", limit))
@@ -76,7 +76,7 @@ func (s *Server) connect(ctx context.Context) (*connection, error) {
 // open makes one connection. An empty version stands for the newest.
 func (s *Server) open(ctx context.Context, kind Transport, version string) (*connection, error) {
 	c := &connection{}
-	c.life, c.end = context.WithCancelCause(s.life)
+	c.lifetime, c.end = context.WithCancelCause(s.lifetime)
 	transport, err := c.transport(kind, s)
 	if err != nil {
 		c.end(err)
@@ -93,23 +93,25 @@ func (s *Server) open(ctx context.Context, kind Transport, version string) (*con
 	opened := make(chan struct{})
 	err = c.exchange(ctx, func(ctx context.Context) (err error) {
 		defer close(opened)
-		if c.session, err = client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: version}); err != nil {
+		c.session, err = client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
+		if err != nil {
 			return err
 		}
-		go c.watch()
+		go c.markStaleWhenClosed()
 		c.mustPoll = kind == HTTP && c.announcesChanges()
 		c.tools, err = c.listTools(ctx)
 		return err
 	})
 	s.connections.Go(func() {
-		<-c.life.Done()
+		<-c.lifetime.Done()
 		if c.unanswered.Load() > 0 {
 			time.Sleep(cancelGrace)
 		}
 		if c.process != nil {
 			c.process.stop()
 		}
-		if <-opened; c.session != nil {
+		<-opened
+		if c.session != nil {
 			_ = c.session.Close() // it only repeats why the connection ended
 		}
 	})
@@ -125,13 +127,14 @@ func (c *connection) transport(kind Transport, s *Server) (_ mcp.Transport, err 
 	if kind != Stdio {
 		return httpTransport(kind, &s.opts, c.end), nil
 	}
-	if c.process, err = startProcess(&s.opts, s.redact, c.end); err != nil {
+	c.process, err = startProcess(&s.opts, s.redact, c.end)
+	if err != nil {
 		return nil, err
 	}
 	return &mcp.IOTransport{Reader: c.process.messages, Writer: c.process.stdin, MaxLineLength: -1}, nil
 }
 
-func (c *connection) watch() {
+func (c *connection) markStaleWhenClosed() {
 	_ = c.session.Wait() // the calls in flight get its error
 	c.stale.Store(true)
 }
@@ -157,7 +160,7 @@ func (c *connection) exchange(ctx context.Context, request func(context.Context)
 	x := &exchange{}
 	ctx, x.abort = context.WithCancelCause(context.WithValue(ctx, exchangeKey{}, x))
 	defer x.abort(nil)
-	defer context.AfterFunc(c.life, func() { x.abort(context.Cause(c.life)) })()
+	defer context.AfterFunc(c.lifetime, func() { x.abort(context.Cause(c.lifetime)) })()
 
 	done := make(chan error, 1)
 	go func() { done <- request(ctx) }()

@@ -57,13 +57,14 @@ func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	req.Header.Set("User-Agent", "freshet")
 	for name, value := range t.headers {
 		// These two are for the SDK and the transport to choose.
-		if name = http.CanonicalHeaderKey(name); name != "Accept" && name != "Accept-Encoding" {
+		name = http.CanonicalHeaderKey(name)
+		if name != "Accept" && name != "Accept-Encoding" {
 			req.Header.Set(name, strings.TrimSpace(value))
 		}
 	}
 	x, _ := req.Context().Value(exchangeKey{}).(*exchange)
-	// Only the refusal of a request itself shows that nothing was run, not
-	// that of a GET which resumes its response.
+	// A refused request shows that the call was not run. A refused GET, which
+	// only resumes a response, does not show that.
 	noted := x != nil && (t.legacy || req.Method == http.MethodPost)
 	if noted {
 		x.sent.Store(true)

@@ -103,7 +103,8 @@ func TestForgottenSession(t *testing.T) {
 			}
 		})
 	}
-	if wg.Wait(); runs.Load() != 8 {
+	wg.Wait()
+	if runs.Load() != 8 {
 		t.Errorf("8 calls ran %d times", runs.Load())
 	}
 }
@@ -171,7 +172,8 @@ func TestFailuresToConnect(t *testing.T) {
 	} {
 		opts := &mcptool.Options{URL: listen(t, h).URL + "/hunter22/mcp", Headers: map[string]string{"X-Key": "hunter33"}}
 		_, err := mcptool.Connect(t.Context(), "s", opts)
-		if wantError(t, err, want); strings.Contains(fmt.Sprint(err), "hunter") {
+		wantError(t, err, want)
+		if strings.Contains(fmt.Sprint(err), "hunter") {
 			t.Errorf("a credential is in %v", err)
 		}
 	}

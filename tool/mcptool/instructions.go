@@ -14,9 +14,9 @@ const (
 	maxToolNamesBytes   = 4 << 10
 )
 
-// instruct gives a server's instructions to those of its tools that have none
+// addInstructions gives a server's instructions to those of its tools that have none
 // from the program, and returns the text. The tools have their final names.
-func (s *Server) instruct(tools []tool.Tool, instructions string) string {
+func (s *Server) addInstructions(tools []tool.Tool, instructions string) string {
 	instructions = strings.TrimSpace(instructions)
 	if instructions == "" {
 		return ""

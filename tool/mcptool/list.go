@@ -16,10 +16,10 @@ import (
 
 const (
 	maxTools = 5000
-	// listPatience is how long a model step waits for the list of tools.
-	listPatience = 3 * time.Second
-	// listPause is the time from a listing that failed to the next attempt.
-	listPause = 10 * time.Second
+	// listWait is how long a model step waits for the list of tools.
+	listWait = 3 * time.Second
+	// listRetryDelay is the time from a listing that failed to the next attempt.
+	listRetryDelay = 10 * time.Second
 )
 
 // A catalog is what a server offered at one time. It never changes.
@@ -44,7 +44,7 @@ func (s *Server) refresh(ctx context.Context) {
 	for l := s.startListing(); l != nil; l = s.startListing() {
 		select {
 		case <-l.done:
-		case <-time.After(time.Until(l.began.Add(listPatience))):
+		case <-time.After(time.Until(l.began.Add(listWait))):
 			return
 		case <-ctx.Done():
 			return
@@ -64,7 +64,7 @@ func (s *Server) startListing() *listing {
 		return s.listing
 	}
 	c := s.newest.Load()
-	retry := !s.listFailed.IsZero() && time.Since(s.listFailed) >= listPause
+	retry := !s.listFailed.IsZero() && time.Since(s.listFailed) >= listRetryDelay
 	poll := s.listFailed.IsZero() && (c.mustPoll || c.isOver())
 	if changed := s.mayHaveChanged.Swap(false); !changed && !retry && !poll {
 		return nil
@@ -86,7 +86,7 @@ func (s *Server) startListing() *listing {
 
 // list replaces the catalog. It connects again if c's session is over.
 func (s *Server) list(c *connection) error {
-	ctx, cancel := context.WithTimeout(s.life, cmp.Or(s.opts.StartTimeout, DefaultStartTimeout))
+	ctx, cancel := context.WithTimeout(s.lifetime, cmp.Or(s.opts.StartTimeout, DefaultStartTimeout))
 	defer cancel()
 	if !c.isOver() {
 		err := s.listOn(ctx, c)
@@ -110,7 +110,7 @@ func (s *Server) listOn(ctx context.Context, c *connection) error {
 		return err
 	})
 	if err == nil {
-		s.adopt(c, offered)
+		s.setCatalog(c, offered)
 	}
 	return err
 }
@@ -124,7 +124,8 @@ func (c *connection) listTools(ctx context.Context) (map[string]*mcp.Tool, error
 		if err != nil {
 			return nil, err
 		}
-		if listed++; listed > maxTools {
+		listed++
+		if listed > maxTools {
 			return nil, fmt.Errorf("the server lists more than %d tools", maxTools)
 		}
 		if t != nil {
@@ -146,8 +147,8 @@ func uncachedLists(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// adopt makes a catalog of the offered tools that the options allow.
-func (s *Server) adopt(c *connection, offered map[string]*mcp.Tool) {
+// setCatalog makes a catalog of the offered tools that the options allow.
+func (s *Server) setCatalog(c *connection, offered map[string]*mcp.Tool) {
 	names := slices.Sorted(maps.Keys(offered))
 	if len(s.opts.Tools) > 0 {
 		names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(s.opts.Tools, name) })

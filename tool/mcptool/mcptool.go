@@ -37,13 +37,13 @@ type Server struct {
 	opts    Options
 	secrets []string
 
-	life        context.Context // ends with Close, and all connections with it
+	lifetime    context.Context // ends with Close, and all connections with it
 	end         context.CancelCauseFunc
 	connections sync.WaitGroup
 
-	turn    chan struct{} // a lock on current that a cancelled call need not wait for
-	current *connection
-	newest  atomic.Pointer[connection] // the last that was current, read without the lock
+	currentLock chan struct{} // a channel, so that a cancelled call can stop waiting for it
+	current     *connection
+	newest      atomic.Pointer[connection] // the last connection that was opened; needs no lock
 
 	catalog        atomic.Pointer[catalog]
 	mayHaveChanged atomic.Bool // since the last listing began
@@ -57,20 +57,21 @@ type Server struct {
 // caller must Close the server.
 func Connect(ctx context.Context, name string, opts *Options) (*Server, error) {
 	opts = cmp.Or(opts, &Options{})
-	s := &Server{name: name, opts: opts.clone(), secrets: opts.credentials(), turn: make(chan struct{}, 1)}
+	s := &Server{name: name, opts: opts.clone(), secrets: opts.credentials(), currentLock: make(chan struct{}, 1)}
 	if err := opts.Validate(); err != nil {
-		return nil, s.blame(err)
+		return nil, s.wrapError(err)
 	}
-	s.life, s.end = context.WithCancelCause(context.Background())
+	s.lifetime, s.end = context.WithCancelCause(context.Background())
 	var err error
-	if s.current, err = s.connect(ctx); err == nil {
+	s.current, err = s.connect(ctx)
+	if err == nil {
 		err = s.checkAllowList(s.current.tools)
 	}
 	if err != nil {
 		_ = s.Close()
-		return nil, s.blame(err)
+		return nil, s.wrapError(err)
 	}
-	s.adopt(s.current, s.current.tools)
+	s.setCatalog(s.current, s.current.tools)
 	return s, nil
 }
 
@@ -83,7 +84,7 @@ func (s *Server) Tools() []tool.Tool {
 	for i, name := range now.names {
 		tools[i] = now.tools[name]
 	}
-	s.instruct(tools, now.instructions)
+	s.addInstructions(tools, now.instructions)
 	return tools
 }
 
@@ -91,8 +92,8 @@ func (s *Server) Tools() []tool.Tool {
 // Command has ended. The error is always nil.
 func (s *Server) Close() error {
 	s.end(errClosed)
-	s.turn <- struct{}{} // no connection is made after this
-	defer func() { <-s.turn }()
+	s.currentLock <- struct{}{} // no connection is made after this
+	defer func() { <-s.currentLock }()
 	s.connections.Wait()
 	return nil
 }
@@ -117,7 +118,7 @@ func (s *Server) newTool(name string, remote *mcp.Tool) tool.Tool {
 		Run: func(ctx context.Context, call tool.Call) (string, error) {
 			result, err := s.call(ctx, remote.Name, call)
 			if err != nil {
-				return "", s.blame(err)
+				return "", s.wrapError(err)
 			}
 			text := s.redact(s.render(result, call))
 			if result.IsError {
@@ -127,7 +128,7 @@ func (s *Server) newTool(name string, remote *mcp.Tool) tool.Tool {
 		},
 	}
 	if remote.InputSchema != nil {
-		schema, _ := json.Marshal(remote.InputSchema, asItCame) // it was decoded from JSON
+		schema, _ := json.Marshal(remote.InputSchema, exactJSON) // it was decoded from JSON
 		t.Parameters = []byte(s.redact(string(schema)))
 	}
 	if t.Validate() != nil {
@@ -142,8 +143,8 @@ func (s *Server) newTool(name string, remote *mcp.Tool) tool.Tool {
 
 func (s *Server) redact(text string) string { return redact.Text(text, s.secrets...) }
 
-// blame names the server in err, and removes credentials from it.
-func (s *Server) blame(err error) error {
+// wrapError names the server in err, and removes credentials from it.
+func (s *Server) wrapError(err error) error {
 	if text := s.redact(err.Error()); text != err.Error() {
 		err = errors.New(text)
 	}

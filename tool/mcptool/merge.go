@@ -20,19 +20,19 @@ import (
 // result, or change its Run, Approval or Hidden, the agent gets no new tools
 // from that server; use [Options.Tools] and [Options.Adjust] instead.
 func Merge(own []tool.Tool, servers ...*Server) []tool.Tool {
-	register := &nameRegister{}
+	registry := &nameRegistry{}
 	for _, t := range own {
 		if earlier, ok := t.Source.(*source); ok {
-			register = earlier.register
+			registry = earlier.registry
 		}
 	}
-	merged, owners := slices.Clone(own), make([]toolID, len(own))
+	merged, ids := slices.Clone(own), make([]toolID, len(own))
 	var sources []*source
 	for _, s := range servers {
 		if slices.ContainsFunc(sources, func(other *source) bool { return other.server == s }) {
 			continue
 		}
-		src := &source{server: s, register: register, first: s.catalog.Load(), remoteNames: map[string]string{}}
+		src := &source{server: s, registry: registry, first: s.catalog.Load(), remoteNames: map[string]string{}}
 		if len(src.first.names) == 0 && s.newest.Load().announcesChanges() {
 			src.first = placeholder(s.name)
 		}
@@ -40,20 +40,20 @@ func Merge(own []tool.Tool, servers ...*Server) []tool.Tool {
 		for _, remote := range src.first.names {
 			t := src.first.tools[remote]
 			t.Source = src
-			merged, owners = append(merged, t), append(owners, toolID{s, remote})
+			merged, ids = append(merged, t), append(ids, toolID{s, remote})
 		}
 	}
-	for i, name := range mergedNames(merged, owners) {
+	for i, name := range mergedNames(merged, ids) {
 		merged[i].Name = name
 		if i >= len(own) {
-			merged[i].Source.(*source).remoteNames[name] = owners[i].remote
-			register.claim(name, owners[i])
+			merged[i].Source.(*source).remoteNames[name] = ids[i].remote
+			registry.claim(name, ids[i])
 		}
 	}
 	rest := merged[len(own):]
 	for _, src := range sources {
 		count := len(src.first.names)
-		src.instructions, rest = src.server.instruct(rest[:count], src.first.instructions), rest[count:]
+		src.instructions, rest = src.server.addInstructions(rest[:count], src.first.instructions), rest[count:]
 	}
 	return merged
 }
@@ -73,7 +73,7 @@ func placeholder(server string) *catalog {
 // A source is the [tool.Source] of the tools that one Merge took from a server.
 type source struct {
 	server       *Server
-	register     *nameRegister
+	registry     *nameRegistry
 	first        *catalog          // what Merge took
 	remoteNames  map[string]string // the server's names, by those that Merge gave
 	instructions string            // as Merge worded them
@@ -107,18 +107,18 @@ func (s *source) Update(tools []tool.Tool) []tool.Tool {
 			before = append(before, t)
 		}
 	}
-	// A program that restricted the first tools has not vetted any others.
+	// New tools are added only if the program kept all of the first ones unrestricted.
 	if untouched == len(s.first.names) {
 		for _, remote := range now.names {
 			if _, old := s.first.tools[remote]; old {
 				continue
 			}
 			t := now.tools[remote]
-			t.Name, t.Source = s.register.lateName(t, toolID{s.server, remote}, taken), s
+			t.Name, t.Source = s.registry.lateName(t, toolID{s.server, remote}, taken), s
 			mine, taken[t.Name] = append(mine, t), true
 		}
 	}
-	s.server.instruct(mine, now.instructions)
+	s.server.addInstructions(mine, now.instructions)
 	return slices.Concat(before, mine, after)
 }
 

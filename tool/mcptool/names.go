@@ -22,9 +22,9 @@ type toolID struct {
 	remote string
 }
 
-// mergedNames returns a distinct name for each tool. One that no server owns
-// keeps its name.
-func mergedNames(tools []tool.Tool, owners []toolID) []string {
+// mergedNames returns a distinct name for each tool. One that comes from no
+// server keeps its name.
+func mergedNames(tools []tool.Tool, ids []toolID) []string {
 	uses := map[string]int{}
 	for _, t := range tools {
 		uses[t.Name]++
@@ -32,28 +32,28 @@ func mergedNames(tools []tool.Tool, owners []toolID) []string {
 	names := make([]naming, len(tools))
 	for i, t := range tools {
 		names[i] = naming{name: t.Name}
-		if s := owners[i].server; s != nil && uses[t.Name] > 1 {
+		if s := ids[i].server; s != nil && uses[t.Name] > 1 {
 			names[i] = rename(s.name+"_"+t.Name, s.name+"/"+t.Name)
 		}
 	}
-	return settle(names)
+	return resolveClashes(names)
 }
 
-// A nameRegister remembers which tool each name was given to, so that a name
+// A nameRegistry remembers which tool each name was given to, so that a name
 // never passes to another tool, even after its own is removed.
-type nameRegister struct {
-	owners sync.Map // from a name to a toolID
-	late   sync.Map // from a toolID to the name that lateName first gave it
+type nameRegistry struct {
+	ids  sync.Map // from a name to a toolID
+	late sync.Map // from a toolID to the name that lateName first gave it
 }
 
-// claim reports whether the name is id's, as it is if nobody had it.
-func (r *nameRegister) claim(name string, id toolID) bool {
-	owner, _ := r.owners.LoadOrStore(name, id)
-	return owner == id
+// claim gives the name to id if no tool has had it, and reports whether it is id's.
+func (r *nameRegistry) claim(name string, id toolID) bool {
+	holder, _ := r.ids.LoadOrStore(name, id)
+	return holder == id
 }
 
 // lateName names a tool that a server added after Merge.
-func (r *nameRegister) lateName(t tool.Tool, id toolID, taken map[string]bool) string {
+func (r *nameRegistry) lateName(t tool.Tool, id toolID, taken map[string]bool) string {
 	if given, ok := r.late.Load(id); ok && !taken[given.(string)] {
 		return given.(string)
 	}
@@ -80,26 +80,29 @@ func (r *nameRegister) lateName(t tool.Tool, id toolID, taken map[string]bool) s
 func portableNames(originals []string) []string {
 	names := make([]naming, len(originals))
 	for i, original := range originals {
-		if names[i] = rename(original, original); names[i].name == original {
-			names[i].spare = ""
+		names[i] = rename(original, original)
+		if names[i].name == original {
+			names[i].fallback = ""
 		}
 	}
-	return settle(names)
+	return resolveClashes(names)
 }
 
-// A naming is the name that a tool wants and, if it may give way, a spare.
-type naming struct{ name, spare string }
+// A naming is the name that a tool should get, and the fallback that it gets if
+// that name clashes. A tool without a fallback always keeps its name.
+type naming struct{ name, fallback string }
 
-// rename makes name portable. The spare ends in a hash of identity.
+// rename makes name portable. The fallback ends in a hash of identity.
 func rename(name, identity string) naming {
-	if name = unportable.ReplaceAllString(name, "_"); !goodStart.MatchString(name) {
+	name = unportable.ReplaceAllString(name, "_")
+	if !goodStart.MatchString(name) {
 		name = "_" + name
 	}
-	spare := withHash(name, identity, maxNameLength)
+	fallback := withHash(name, identity, maxNameLength)
 	if len(name) > maxNameLength {
-		name = spare
+		name = fallback
 	}
-	return naming{name, spare}
+	return naming{name, fallback}
 }
 
 // withHash cuts name so that it has at most length bytes with a hash of identity.
@@ -108,15 +111,16 @@ func withHash(name, identity string, length int) string {
 	return name[:min(len(name), length-len(hash))] + hash
 }
 
-func settle(wanted []naming) []string {
+func resolveClashes(wanted []naming) []string {
 	uses := map[string]int{}
 	for _, n := range wanted {
 		uses[n.name]++
 	}
 	names := make([]string, len(wanted))
 	for i, n := range wanted {
-		if names[i] = n.name; uses[n.name] > 1 && n.spare != "" {
-			names[i] = n.spare
+		names[i] = n.name
+		if uses[n.name] > 1 && n.fallback != "" {
+			names[i] = n.fallback
 		}
 	}
 	return names

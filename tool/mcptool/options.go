@@ -136,7 +136,8 @@ func (o *Options) place() string {
 func (o *Options) credentials() []string {
 	found := slices.Concat(o.Secrets, credentialsInURL(o.URL))
 	for name, value := range o.Headers {
-		if value = strings.TrimSpace(value); redact.IsCredential(name, value) {
+		value = strings.TrimSpace(value)
+		if redact.IsCredential(name, value) {
 			found = append(found, value)
 		}
 	}

@@ -42,7 +42,7 @@ type process struct {
 // startProcess calls end when the process has exited or cannot be followed.
 func startProcess(opts *Options, redact func(string) string, end context.CancelCauseFunc) (_ *process, err error) {
 	if opts.Dir != "" {
-		if _, err := os.Stat(opts.Dir); err != nil { // exec would blame the command
+		if _, err := os.Stat(opts.Dir); err != nil { // the error from exec would name the command instead
 			return nil, fmt.Errorf("the working directory cannot be used: %w", err)
 		}
 	}
@@ -52,10 +52,12 @@ func startProcess(opts *Options, redact func(string) string, end context.CancelC
 	p := &process{messages: messages, redact: redact, exited: make(chan struct{})}
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = opts.Dir, environment(opts.Env), stdoutWriter, &p.output
 	cmd.WaitDelay = exitGrace / 2 // a grandchild may keep the pipes open
-	if p.stdin, err = cmd.StdinPipe(); err != nil {
+	p.stdin, err = cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
-	if p.group, err = startGroup(cmd); err != nil {
+	p.group, err = startGroup(cmd)
+	if err != nil {
 		return nil, fmt.Errorf("the command could not be started: %w", err)
 	}
 	go func() {
@@ -65,7 +67,7 @@ func startProcess(opts *Options, redact func(string) string, end context.CancelC
 	}()
 	go func() {
 		defer messageWriter.Close()
-		if errors.Is(p.sift(stdout, messageWriter), bufio.ErrTooLong) {
+		if errors.Is(p.splitOutput(stdout, messageWriter), bufio.ErrTooLong) {
 			end(errTooLarge)
 		}
 		_ = stdout.Close()
@@ -89,9 +91,9 @@ func environment(named map[string]string) []string {
 	return env
 }
 
-// sift keeps a server's banners and log lines from the SDK, which would end
-// the session at the first.
-func (p *process) sift(stdout io.Reader, messages io.Writer) error {
+// splitOutput passes on the lines of stdout that are JSON-RPC. It keeps banners
+// and log lines from the SDK, which would end the session at the first one.
+func (p *process) splitOutput(stdout io.Reader, messages io.Writer) error {
 	lines := bufio.NewScanner(stdout)
 	lines.Buffer(nil, maxMessageBytes)
 	for lines.Scan() {

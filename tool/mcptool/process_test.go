@@ -157,7 +157,8 @@ func TestFailuresToStart(t *testing.T) {
 		"did not answer within 50ms": silent,
 	} {
 		_, err := mcptool.Connect(t.Context(), "s", opts)
-		if wantError(t, err, want); len(fmt.Sprint(err)) > 3000 {
+		wantError(t, err, want)
+		if len(fmt.Sprint(err)) > 3000 {
 			t.Errorf("the error has %d bytes", len(err.Error()))
 		}
 	}

@@ -18,9 +18,9 @@ import (
 	"github.com/freshet-run/freshet/tool"
 )
 
-// asItCame encodes what the SDK decoded, which keeps numbers exact as
+// exactJSON encodes what the SDK decoded, which keeps numbers exact as
 // encoding/json's Number. A fixed order keeps providers' prompt caches warm.
-var asItCame = json.JoinOptions(jsonx.Lenient, json.Deterministic(true),
+var exactJSON = json.JoinOptions(jsonx.Lenient, json.Deterministic(true),
 	json.WithMarshalers(json.MarshalFunc(func(n stdjson.Number) ([]byte, error) { return []byte(n), nil })))
 
 // viewableTypes are those that models take as images or documents.

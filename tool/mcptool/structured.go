@@ -33,7 +33,7 @@ func structured(result *mcp.CallToolResult) string {
 		return ""
 	}
 	rest := valuesIn(result.Content).compare(result.StructuredContent)
-	encoded, err := json.Marshal(rest.value, asItCame)
+	encoded, err := json.Marshal(rest.value, exactJSON)
 	if err != nil || rest.repeats {
 		return ""
 	}

@@ -35,7 +35,7 @@ func VideoGenerate(model string, opts *provider.Options) (tool.Tool, error) {
 	}), model)
 }
 
-// klingRequest serves Sora too.
+// klingRequest returns the request body for a Kling or Sora model.
 func klingRequest(model, prompt string) map[string]any {
 	length := "duration"
 	if strings.HasPrefix(strings.ToLower(model), "kling-v3") {

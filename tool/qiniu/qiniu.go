@@ -5,10 +5,10 @@
 //
 // Each constructor takes the options of the provider "qiniu", which may be nil,
 // and opens nothing. Its error names a missing key or a wrong setting. The tool
-// is whole even then, and its calls fail with that error.
+// is returned even then, and its calls fail with that error.
 //
-// The tools follow Qiniu's documentation and SDK, and have not met the live
-// service. Package builtin has the same tools on other services.
+// The tools follow Qiniu's documentation and SDK, and have not been tested against
+// the live service. Package builtin has the same tools on other services.
 package qiniu
 
 import (

@@ -18,7 +18,7 @@ func WebSearch(opts *provider.Options) (tool.Tool, error) {
 	return a.Tool(hosted.WebSearch(a.search), "")
 }
 
-// A hit has the names of Qiniu's documentation, and those of its SDK.
+// A hit accepts the member names in Qiniu's documentation and those in its SDK.
 type hit struct {
 	hosted.Hit
 	Link    string `json:"link"`

@@ -22,7 +22,7 @@ const (
 	pollTimeout    = time.Minute
 )
 
-// A route is where one kind of task is started and watched.
+// A route is where one kind of task is started and polled.
 type route struct {
 	kind        string
 	start, poll string
@@ -68,10 +68,11 @@ func (a api) generate(ctx context.Context, r route, body map[string]any) ([]host
 		if started.TaskID == "" && len(started.Data.Files) > 0 {
 			return started.Data.Files, nil
 		}
-		if id = cmp.Or(started.TaskID, started.ID); id == "" {
+		id = cmp.Or(started.TaskID, started.ID)
+		if id == "" {
 			return nil, a.Failure(started.Problem)
 		}
-		// Without the note, only a crash loses the task. Giving up would lose it now.
+		// If the id cannot be stored the call goes on, because only a crash would then lose the task.
 		_ = call.Remember(id)
 	}
 	if id == "." || id == ".." { // no escape keeps these from changing a path
@@ -93,7 +94,7 @@ func (a api) generate(ctx context.Context, r route, body map[string]any) ([]host
 
 func (t task) failed() bool { return strings.EqualFold(t.Status, "failed") }
 
-// ended takes any other status for pending, as Qiniu lists no full set.
+// ended treats an unknown status as pending, because Qiniu does not list them all.
 func (t task) ended() bool {
 	return t.failed() || strings.EqualFold(t.Status, "succeed") || strings.EqualFold(t.Status, "completed")
 }
@@ -110,7 +111,8 @@ func (a api) wait(ctx context.Context, r route, id string) (task, error) {
 		t, err := a.poll(ctx, r.poll+url.PathEscape(id))
 		switch {
 		case err != nil:
-			if failures++; failures == maxFailedPolls {
+			failures++
+			if failures == maxFailedPolls {
 				return task{}, fmt.Errorf("%d polls in a row failed: %w", failures, err)
 			}
 			pause = r.every << failures

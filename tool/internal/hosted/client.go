@@ -37,8 +37,8 @@ type Client struct {
 	unusable error
 }
 
-// Tool completes a tool that uses c and the named model, if any. When c is
-// unusable it returns why, beside a tool whose calls fail for the same reason.
+// Tool completes a tool that uses c and the named model, if any. If c's settings
+// are wrong it returns that error, and a tool whose calls fail with it.
 func (c *Client) Tool(t tool.Tool, model string) (tool.Tool, error) {
 	if c.unusable != nil {
 		err := fmt.Errorf("%s on %w", t.Name, c.unusable)
@@ -50,7 +50,7 @@ func (c *Client) Tool(t tool.Tool, model string) (tool.Tool, error) {
 		result, err := run(ctx, call)
 		return redact.Text(result, c.secrets...), err
 	}
-	// A remembered task means nothing to another service or model.
+	// A call must not resume its remembered task on another service or model.
 	t.Revision = c.base.Host + " " + model
 	return t, nil
 }
@@ -107,13 +107,14 @@ func (c *Client) request(ctx context.Context, r Request) (*http.Request, error) 
 	method, body := http.MethodGet, []byte(nil)
 	if r.Body != nil {
 		var err error
-		if body, err = jsonx.Marshal(r.Body); err != nil {
+		body, err = jsonx.Marshal(r.Body)
+		if err != nil {
 			return nil, err
 		}
 		method = http.MethodPost
 	}
 	u := c.base
-	if !strings.HasSuffix(u.Path, r.Path) { // people paste an endpoint's whole address
+	if !strings.HasSuffix(u.Path, r.Path) { // the base URL may already be the endpoint's whole address
 		u = u.JoinPath(r.Path)
 	}
 	target := *u
@@ -169,7 +170,7 @@ func (c *Client) Failure(p Problem) error {
 	return fmt.Errorf("%s answered: %s", c.name, c.Quote(p.Reason()))
 }
 
-// Quote makes a service's own words fit to show: short, on one line, and
+// Quote prepares text from the service for an error: short, on one line, and
 // without credentials.
 func (c *Client) Quote(text string) string {
 	text = clip(redact.Text(text, c.secrets...), maxQuoteRunes)

@@ -24,7 +24,7 @@ func publish(host tool.Host, kind string, files []File) ([]string, error) {
 	}
 	urls := make([]string, len(files))
 	for i, file := range files {
-		// Bytes win over an address, which may expire.
+		// Bytes are preferred to an address, which may expire.
 		if _, ok := webURL(file.URL); ok && file.Base64 == "" {
 			urls[i] = file.URL
 			continue
@@ -39,7 +39,8 @@ func publish(host tool.Host, kind string, files []File) ([]string, error) {
 		if err != nil || !strings.HasPrefix(mimeType, kind+"/") {
 			return nil, fmt.Errorf("the service returned neither an http address nor %s data in base64", kind)
 		}
-		if urls[i], err = host.SaveMedia(mimeType, data); err != nil {
+		urls[i], err = host.SaveMedia(mimeType, data)
+		if err != nil {
 			return nil, fmt.Errorf("the %s was generated, but could not be saved: %w", kind, err)
 		}
 	}

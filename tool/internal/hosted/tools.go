@@ -17,7 +17,7 @@ import (
 const (
 	// MaxHits is how many results a search gives the model.
 	MaxHits = 5
-	// maxHitRunes lets all of them fit in a result, in any script.
+	// maxHitRunes bounds an excerpt, so that all hits fit in a result in any script.
 	maxHitRunes = 2000
 )
 
@@ -115,11 +115,10 @@ func webURL(text string) (*url.URL, bool) {
 	return u, err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
+// clip shortens text to that many characters, and marks the cut.
 func clip(text string, runes int) string {
-	for i := range text {
-		if runes--; runes < 0 {
-			return text[:i] + "…"
-		}
+	if short := fmt.Sprintf("%.*s", runes, text); len(short) < len(text) {
+		return short + "…"
 	}
 	return text
 }

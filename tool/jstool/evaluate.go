@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	maxHeapGrowth = 128 << 20
-	watchInterval = 5 * time.Millisecond
-	// stopGrace is how long a stopped call has to say where it was.
+	maxHeapGrowth     = 128 << 20
+	heapCheckInterval = 5 * time.Millisecond
+	// stopGrace is how long to wait for a stopped call to report its line.
 	stopGrace = 100 * time.Millisecond
 )
 
@@ -39,7 +39,7 @@ func (f *function) evaluate(ctx context.Context, call tool.Call) (outcome, error
 		out, err = s.run(call)
 	}()
 
-	ticker := time.NewTicker(watchInterval)
+	ticker := time.NewTicker(heapCheckInterval)
 	defer ticker.Stop()
 	var heapLimit uint64
 	var reason error
