@@ -64,7 +64,8 @@ func characterSize(text string) (int, error) {
 	}
 	// The first half of a surrogate pair waits for the second, so that they are decoded together.
 	isFirstHalf, after := 0xD800 <= unit && unit < 0xDC00, text[unicodeSize:]
-	if isFirstHalf && len(after) < unicodeSize && strings.HasPrefix(`\u`, after[:min(2, len(after))]) {
+	mayBeEscape := after == "" || after == `\` || strings.HasPrefix(after, `\u`)
+	if isFirstHalf && mayBeEscape && len(after) < unicodeSize {
 		return 0, nil
 	}
 	return unicodeSize, nil
