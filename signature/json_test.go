@@ -116,7 +116,7 @@ func TestJSONStreamsAsLabelsDo(t *testing.T) {
 		var got string
 		p := start(func(d signature.Delta) { got += d.Text + string(d.Value) })
 		for _, step := range [][2]string{
-			{`{"plan": "think", "rep`, ""}, {`ly": "H`, "H"}, {`i \ud83d`, "i "}, {`\ude00\`, "😀"}, {`"", "tags": ["a"`, `"`},
+			{`{"plan": "think", "rep`, ""}, {`ly": "H`, "H"}, {`i \ud83d`, "i"}, {`\ude00\`, " 😀"}, {`"", "tags": ["a"`, `"`},
 			{`, "b`, `["a"]`}, {`"], "score": 1`, `["b"]`}, {`2}`, "12"},
 		} {
 			got = ""

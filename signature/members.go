@@ -82,7 +82,7 @@ func (m *memberReader) Begin(name string, first byte) {
 	m.values.begin(label{field: s})
 	m.write = m.values.scan
 	if first == '"' && !isRepeat && !s.Array && (s.Type == String || s.Type == Audio || s.Type == JSON) {
-		exact := &stringSink{parser: m.values, field: s}
+		exact := &stringSink{valueSink: valueSink{parser: m.values, field: s}}
 		m.values.sink, m.write = exact, exact.write
 	}
 }

@@ -55,19 +55,31 @@ func (v *valueSink) close() {
 }
 
 // A stringSink takes a JSON string exactly as it is, for a string or json field.
-type stringSink valueSink
+type stringSink struct {
+	valueSink
+	sent int // how much has been emitted
+}
 
+// write holds back trailing white space, so that its deltas are those of a textSink.
 func (e *stringSink) write(text string) {
 	grow(&e.text, text)
-	if e.field.Type.isText() {
-		e.parser.send(Delta{Field: e.field.Field, Text: text})
+	if trimmed := strings.TrimRightFunc(text, unicode.IsSpace); trimmed != "" {
+		e.sendUpTo(e.text.Len() - len(text) + len(trimmed))
+	}
+}
+
+func (e *stringSink) sendUpTo(end int) {
+	if e.field.Type.isText() && end > e.sent {
+		e.parser.send(Delta{Field: e.field.Field, Text: e.text.String()[e.sent:end]})
+		e.sent = end
 	}
 }
 
 func (e *stringSink) close() {
 	s, text := e.field, e.text.String()
+	e.sendUpTo(len(text))
 	s.value, s.err = e.parser.checker.item(s.Field, jsonx.AppendString(nil, text), s.path)
-	if s.err == nil && (text == "" || !s.Type.isText()) {
+	if s.err == nil && e.sent == 0 {
 		e.parser.send(Delta{Field: s.Field, Value: s.value.Clone()})
 	}
 }
