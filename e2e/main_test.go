@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	binary = filepath.Join(folder, "freshet")
-	build := exec.Command("go", "build", "-o", binary, "../cmd/freshet")
+	build := exec.Command("go", "build", fmt.Sprint("-race=", hasRaceDetector()), "-o", binary, "../cmd/freshet")
 	if out, err := build.CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "building freshet: %v\n%s", err, out)
 		os.Exit(1)
@@ -46,11 +46,13 @@ type project struct {
 	t   testing.TB
 	dir string
 	env []string
+	// goRace is the variable that makes a data race in any command fail the test.
+	goRace string
 }
 
 // newProject writes yaml, unless it is empty, as freshet.yaml.
 func newProject(t testing.TB, yaml string) *project {
-	p := &project{t: t, dir: t.TempDir()}
+	p := &project{t: t, dir: t.TempDir(), goRace: failOnRaces(t)}
 	if yaml != "" {
 		p.write("freshet.yaml", yaml)
 	}
@@ -71,7 +73,7 @@ func (p *project) write(name, content string) {
 
 func (p *project) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(binary, args...)
-	cmd.Dir, cmd.Env = p.dir, append([]string{"PATH=" + os.Getenv("PATH")}, p.env...)
+	cmd.Dir, cmd.Env = p.dir, append([]string{"PATH=" + os.Getenv("PATH"), p.goRace}, p.env...)
 	return cmd
 }
 
@@ -127,7 +129,8 @@ func (p *project) start(args ...string) *process {
 	p.t.Helper()
 	s := &process{t: p.t, cmd: p.command(args...), done: make(chan struct{})}
 	printed, err := s.cmd.StdoutPipe()
-	if s.cmd.Stderr = s.cmd.Stdout; err == nil {
+	s.cmd.Stderr = s.cmd.Stdout
+	if err == nil {
 		err = s.cmd.Start()
 	}
 	if err != nil {
@@ -222,7 +225,8 @@ func (s *process) follow(thread string) []agui.Event {
 func parseEvents(t testing.TB, text string) (events []agui.Event) {
 	t.Helper()
 	for line := range strings.Lines(text) {
-		if line = strings.TrimPrefix(line, "data: "); strings.HasPrefix(line, "{") {
+		line = strings.TrimPrefix(line, "data: ")
+		if strings.HasPrefix(line, "{") {
 			events = append(events, decode[agui.Event](t, line))
 		}
 	}
