@@ -4,8 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,10 +12,7 @@ import (
 )
 
 func TestMCPFilesReachTheModelOnce(t *testing.T) {
-	script, _ := filepath.Abs("../node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
-	if _, err := os.Stat(script); err != nil {
-		testenv.Missing(t, "@modelcontextprotocol/server-filesystem: run npm ci")
-	}
+	script := testenv.NodeModule(t, "@modelcontextprotocol/server-filesystem/dist/index.js")
 	model := mock.New(t, mock.Chat, mock.Call("read_text_file", `{"path":"note.txt"}`), mock.Call("read_media_file", `{"path":"dot.png"}`), mock.Say("Seen."))
 	p := newProject(t, provider(model)+fmt.Sprintf(`
 mcpServers:

@@ -80,10 +80,7 @@ tools:
 }
 
 func TestMCPServerEndsWithTheProcess(t *testing.T) {
-	script, _ := filepath.Abs("../node_modules/@modelcontextprotocol/server-everything/dist/index.js")
-	if _, err := os.Stat(script); err != nil {
-		testenv.Missing(t, "@modelcontextprotocol/server-everything: run npm ci")
-	}
+	script := testenv.NodeModule(t, "@modelcontextprotocol/server-everything/dist/index.js")
 	// The server holds a pipe open for as long as it lives.
 	p := toolProject(t, "all", fmt.Sprintf(`
 mcpServers:

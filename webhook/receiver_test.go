@@ -167,10 +167,9 @@ func TestTheExampleReceiver(t *testing.T) {
 		t.Error("the docs do not show the example as it is")
 	}
 
-	if _, err := os.Stat("../node_modules/standardwebhooks"); err != nil {
-		testenv.Missing(t, `"npm ci" in the project's root`)
-	}
-	node := exec.CommandContext(t.Context(), testenv.Program(t, "node"), script)
+	testenv.NodeModule(t, "standardwebhooks")
+	node := exec.CommandContext(t.Context(), testenv.Program(t, "node"), "--input-type=module", "--eval", string(source))
+	node.Dir = testenv.NodeProject() // where its import is installed
 	node.Env, node.Stderr = append(os.Environ(), "PORT=0", "WEBHOOK_SECRET="+secret), os.Stderr
 	stdout, err := node.StdoutPipe()
 	must(t, err)

@@ -1,5 +1,5 @@
 // Package aguicheck lets Go tests judge a stream with the real AG-UI client.
-// It needs Node, and "npm ci" in the project's root.
+// It needs Node, and "npm ci" in this folder.
 package aguicheck
 
 import (
@@ -25,23 +25,11 @@ type Verdict struct {
 	State    any
 }
 
-// script finds a file of this package from the folder of any test.
-func script(name string) string {
-	folder, _ := os.Getwd()
-	for {
-		path := filepath.Join(folder, "internal", "aguicheck")
-		if _, err := os.Stat(path); err == nil || folder == filepath.Dir(folder) {
-			return filepath.Join(path, name)
-		}
-		folder = filepath.Dir(folder)
-	}
-}
-
 // Available reports whether the client is there, for a test that has worth
 // without it. With FRESHET_TEST_ALL set it is always true.
 func Available() bool {
 	_, noNode := exec.LookPath("node")
-	_, noClient := os.Stat(script("../../node_modules/@ag-ui/client"))
+	_, noClient := os.Stat(filepath.Join(testenv.NodeProject(), "node_modules/@ag-ui/client"))
 	return noNode == nil && noClient == nil || os.Getenv("FRESHET_TEST_ALL") != ""
 }
 
@@ -104,10 +92,10 @@ func encode(t testing.TB, v any) []byte {
 func run(t testing.TB, verdict, stdin any, name string, args ...string) {
 	t.Helper()
 	if !Available() {
-		testenv.Missing(t, `Node, and "npm ci" in the project's root`)
+		testenv.Missing(t, `Node, and "npm ci" in internal/aguicheck`)
 	}
 	var stderr bytes.Buffer
-	cmd := exec.Command("node", append([]string{script(name)}, args...)...)
+	cmd := exec.Command("node", append([]string{filepath.Join(testenv.NodeProject(), name)}, args...)...)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(encode(t, stdin)), &stderr
 	out, err := cmd.Output()
 	if err == nil {

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -19,10 +17,7 @@ import (
 
 // everything returns the options that start MCP's reference server.
 func everything(t *testing.T, mode string) *mcptool.Options {
-	script, _ := filepath.Abs("../../node_modules/@modelcontextprotocol/server-everything/dist/index.js")
-	if _, err := os.Stat(script); err != nil {
-		testenv.Missing(t, "@modelcontextprotocol/server-everything: run npm ci")
-	}
+	script := testenv.NodeModule(t, "@modelcontextprotocol/server-everything/dist/index.js")
 	return &mcptool.Options{Command: testenv.Program(t, "node"), Args: []string{script, mode}}
 }
 

@@ -38,10 +38,7 @@ func must(t *testing.T, err error) {
 
 // filesystem starts the real filesystem server on a folder with a few files.
 func filesystem(t *testing.T) *mcptool.Server {
-	script, _ := filepath.Abs("../../node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
-	if _, err := os.Stat(script); err != nil {
-		testenv.Missing(t, "@modelcontextprotocol/server-filesystem: run npm ci")
-	}
+	script := testenv.NodeModule(t, "@modelcontextprotocol/server-filesystem/dist/index.js")
 	dir := t.TempDir()
 	for name, data := range map[string][]byte{
 		"a.txt": []byte("Köln\n\"quoted\"\n"), "b.json": []byte(`{"id": 7}`), "dot.png": picture(t),

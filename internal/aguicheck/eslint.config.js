@@ -1,7 +1,7 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-// The TypeScript projects lint themselves.
+// Paths start at the repository's root. The TypeScript projects lint themselves.
 export default [
   { ignores: ["web/", "integrations/", "examples/copilotkit/", "server/"] },
   js.configs.recommended,
