@@ -24,8 +24,8 @@ import (
 	"github.com/freshet-run/freshet/tool"
 )
 
-// An ether carries messages between replicas, and loses some.
-type ether struct {
+// A network carries messages between replicas, and loses some.
+type network struct {
 	mu          sync.Mutex
 	loss        float64
 	random      *rand.Rand
@@ -33,21 +33,21 @@ type ether struct {
 	published   []string
 }
 
-func newEther(loss float64) *ether {
-	return &ether{loss: loss, random: rand.New(rand.NewPCG(1, 2)), subscribers: map[*func([]byte)]string{}}
+func newNetwork(loss float64) *network {
+	return &network{loss: loss, random: rand.New(rand.NewPCG(1, 2)), subscribers: map[*func([]byte)]string{}}
 }
 
-func (e *ether) traffic() string {
+func (e *network) traffic() string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return strings.Join(e.published, "\n")
 }
 
-// A link is one replica's connection to a store and an ether. While it is held
+// A link is one replica's connection to a store and a network. While it is held
 // its calls wait and its messages are lost, and while it is down its calls fail.
 type link struct {
 	thread.Store
-	*ether
+	*network
 	held atomic.Pointer[chan struct{}]
 	down atomic.Bool
 }
@@ -126,10 +126,9 @@ func (l *link) Subscribe(topic string, hear func([]byte)) func() {
 }
 
 // replica returns another runtime on the fixture's store.
-func replica(f *runtest.Fixture, e *ether, opts freshet.Options) (*freshet.Runtime, *link) {
-	l := &link{Store: f.Store, ether: e}
-	opts.Store, opts.Agents, opts.Logger = l, []*freshet.Agent{f.Agent}, runtest.Quiet
-	return freshet.New(&opts), l
+func replica(f *runtest.Fixture, e *network) (*freshet.Runtime, *link) {
+	l := &link{Store: f.Store, network: e}
+	return f.NewRuntime(l), l
 }
 
 // busy is an agent with reasoning, calls, a typed sub-agent and an attempt that
@@ -173,16 +172,16 @@ func TestWatchFromAnotherReplica(t *testing.T) {
 	var sessions []aguicheck.Session
 	var wants []*freshet.Thread
 	for _, loss := range []float64{0, 0.3} {
-		e := newEther(loss)
+		e := newNetwork(loss)
 		for _, fate := range []string{"stays", "releases", "pauses"} {
 			for at, reached := 0, true; reached; at++ {
 				synctest.Test(t, func(t *testing.T) {
 					f := busy(t)
-					owner, connection := replica(f, e, freshet.Options{})
-					heir, _ := replica(f, e, freshet.Options{})
-					bystander, _ := replica(f, e, freshet.Options{})
+					owner, connection := replica(f, e)
+					successor, _ := replica(f, e)
+					bystander, _ := replica(f, e)
 					f.Runtime = owner
-					f.Maintain(heir)
+					f.Maintain(successor)
 					run := f.Start(freshet.Input{Messages: []llm.Message{runtest.User("u", "Go")}, Tools: []agui.Tool{{Name: "confirm"}}})
 
 					streams := make(chan []agui.Event, 3)
@@ -191,7 +190,7 @@ func TestWatchFromAnotherReplica(t *testing.T) {
 						go func() { streams <- runtest.Collect(t, again) }()
 					}
 					watch(bystander)
-					watch(heir)
+					watch(successor)
 					seen := 0
 					for event := range run.Events(t.Context()) {
 						seen++
@@ -214,7 +213,7 @@ func TestWatchFromAnotherReplica(t *testing.T) {
 						if final := events[len(events)-1]; final.Outcome == nil || len(final.Outcome.PendingToolCallIDs) != 1 {
 							t.Fatalf("the owner %s at event %d, and a stream ended with %+v", fate, at, final)
 						}
-						f.Runtime = heir
+						f.Runtime = successor
 						sessions, wants = append(sessions, aguicheck.Session{Streams: [][]agui.Event{events}}), append(wants, f.Thread())
 					}
 				})
@@ -233,10 +232,10 @@ func TestWatchFromAnotherReplica(t *testing.T) {
 }
 
 func TestMessagesBetweenReplicas(t *testing.T) {
-	setUp := func(t *testing.T) (f *runtest.Fixture, e *ether, other *freshet.Runtime) {
-		f, e = runtest.Echoing(t), newEther(0)
-		f.Runtime, _ = replica(f, e, freshet.Options{})
-		other, _ = replica(f, e, freshet.Options{})
+	setUp := func(t *testing.T) (f *runtest.Fixture, e *network, other *freshet.Runtime) {
+		f, e = runtest.Echoing(t), newNetwork(0)
+		f.Runtime, _ = replica(f, e)
+		other, _ = replica(f, e)
 		return f, e, other
 	}
 	runtest.InBubble(t, "tokens come as they are written, and only for a watcher", func(t *testing.T) {
@@ -261,11 +260,11 @@ func TestMessagesBetweenReplicas(t *testing.T) {
 		runtest.Lacks(t, e.traffic(), "secret")
 	})
 	runtest.InBubble(t, "a long result is read from the log", func(t *testing.T) {
-		f, e := runtest.New(t, mock.Chat, mock.Reply{Delay: time.Second}.AndCall("dump", `{}`), mock.Say("Done.")), newEther(0)
+		f, e := runtest.New(t, mock.Chat, mock.Reply{Delay: time.Second}.AndCall("dump", `{}`), mock.Say("Done.")), newNetwork(0)
 		f.Agent.Tools = []tool.Tool{runtest.Constant("dump", strings.Repeat("long ", 100_000))}
 		f.Agent.Tools[0].MaxResultBytes = 1 << 20
-		f.Runtime, _ = replica(f, e, freshet.Options{})
-		other, _ := replica(f, e, freshet.Options{})
+		f.Runtime, _ = replica(f, e)
+		other, _ := replica(f, e)
 		f.Start(freshet.Input{Prompt: "Go"})
 		f.Judge(runtest.Collect(t, f.Latest(other)))
 		runtest.Lacks(t, e.traffic(), "long long")
@@ -303,16 +302,16 @@ func TestMessagesBetweenReplicas(t *testing.T) {
 
 func TestOutageCostsNoRunItsOwnerNorItsWatcher(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, e := runtest.Echoing(t), newEther(1)
-		owner, first := replica(f, e, freshet.Options{})
-		other, second := replica(f, e, freshet.Options{})
+		f, e := runtest.Echoing(t), newNetwork(1)
+		owner, first := replica(f, e)
+		other, second := replica(f, e)
 		f.Runtime = owner
 		f.Maintain(other)
 		run := f.Start(freshet.Input{Prompt: "one two three"})
 		streams, watched := make(chan []agui.Event), f.Latest(other)
 		go func() { streams <- runtest.Collect(t, watched) }()
 
-		// The last heartbeat is at 10 s, and has lapsed when the store is back.
+		// The last heartbeat is at 10 s, and has expired when the store is back.
 		time.Sleep(11500 * time.Millisecond)
 		first.down.Store(true)
 		second.down.Store(true)

@@ -309,9 +309,9 @@ func TestLocalServersAreAskedForTheirWindow(t *testing.T) {
 				f.Mock.ServeHTTP(w, r)
 			case loaded:
 				asked++
-				io.WriteString(w, answer)
+				_, _ = io.WriteString(w, answer)
 			default:
-				io.WriteString(w, `{"models":[]}`)
+				_, _ = io.WriteString(w, `{"models":[]}`)
 			}
 		}))
 		defer server.Close()
