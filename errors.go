@@ -1,6 +1,7 @@
 package freshet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,7 +76,7 @@ func endFor(cause error) *journal.End {
 		return end
 	}
 	if failure, ok := errors.AsType[*RunError](cause); ok {
-		return &journal.End{Reason: string(failure.Reason), Error: failure.Message}
+		return &journal.End{Reason: string(cmp.Or(failure.Reason, FinishError)), Error: failure.Message}
 	}
 	switch {
 	case cause == nil:
@@ -99,7 +100,7 @@ func endingOf(finish llm.Finish) error {
 	case llm.FinishContentFilter:
 		return &RunError{FinishContentFilter, "the model refused to answer, or its provider filtered the answer"}
 	}
-	return errors.New("the model's turn did not end properly")
+	return errors.New("the model's response has no finish reason that is known")
 }
 
 // errorOf returns a [*RunError] unless end is a success.

@@ -3,6 +3,7 @@ package freshet
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/freshet-run/freshet/internal/intake"
@@ -27,17 +28,20 @@ type Middleware struct {
 	// Tool wraps each run of a tool, within its timeout. The call has been stored, and
 	// what Tool returns is stored as its result. It does not see calls to sub-agents.
 	Tool func(next ToolHandler) ToolHandler
-	// Answer gets an agent's final text before it is stored. Listeners have seen that
-	// text, and are corrected if it changes or is refused. To keep it from them in the
-	// first place, hold back its deltas in Model.
+	// Answer gets an agent's final text before it is stored, also if that was cut short.
+	// Listeners have seen the text, and are corrected if it changes or is refused. To keep
+	// it from them in the first place, hold back its deltas in Model.
 	Answer func(next AnswerHandler) AnswerHandler
 }
 
-// The handlers that [Middleware] wraps.
 type (
-	InputHandler  func(context.Context, *InputRequest) ([]llm.Message, error)
-	ModelHandler  func(context.Context, *ModelRequest) (llm.Response, error)
-	ToolHandler   func(context.Context, *ToolRequest) (string, error)
+	// An InputHandler returns the messages to store.
+	InputHandler func(context.Context, *InputRequest) ([]llm.Message, error)
+	// A ModelHandler does what [llm.Model.Stream] does.
+	ModelHandler func(context.Context, *ModelRequest) (llm.Response, error)
+	// A ToolHandler does what a tool's Run does.
+	ToolHandler func(context.Context, *ToolRequest) (string, error)
+	// An AnswerHandler returns the text to store.
 	AnswerHandler func(context.Context, *AnswerRequest) (string, error)
 )
 
@@ -53,7 +57,7 @@ type RunInfo struct {
 	transient bool
 }
 
-// An InputRequest holds new messages. A handler that changes one copies it first.
+// An InputRequest holds new messages. A handler may change them and their parts in place.
 type InputRequest struct {
 	RunInfo
 	Messages []llm.Message
@@ -93,19 +97,27 @@ func wrap[H any](rt *Runtime, agent *Agent, handler H, kind func(Middleware) fun
 	return handler
 }
 
-func (rt *Runtime) handleInput(ctx context.Context, req *InputRequest) ([]llm.Message, error) {
+// handleInput returns the messages as middleware has changed them, and whether it has.
+func (rt *Runtime) handleInput(ctx context.Context, info RunInfo, given []llm.Message) (messages []llm.Message, changed bool, err error) {
+	if !slices.ContainsFunc(slices.Concat(rt.opts.Middleware, info.Agent.Middleware), func(m Middleware) bool { return m.Input != nil }) {
+		return given, false, nil
+	}
 	keep := func(_ context.Context, req *InputRequest) ([]llm.Message, error) { return req.Messages, nil }
-	given := req.Messages
-	messages, err := wrap[InputHandler](rt, req.Agent, keep, func(m Middleware) func(InputHandler) InputHandler { return m.Input })(ctx, req)
-	if err != nil || len(messages) == len(given) && (len(given) == 0 || &messages[0] == &given[0]) {
-		return messages, err
+	handler := wrap[InputHandler](rt, info.Agent, keep, func(m Middleware) func(InputHandler) InputHandler { return m.Input })
+	req := &InputRequest{info, slices.Clone(given)}
+	for i := range req.Messages {
+		req.Messages[i].Parts = slices.Clone(given[i].Parts)
+	}
+	messages, err = handler(ctx, req)
+	if err != nil {
+		return nil, false, err
 	}
 	for _, m := range messages {
 		if err := intake.CheckMessage(m); err != nil {
-			return nil, fmt.Errorf("input middleware returned a message that cannot be stored: %w", err)
+			return nil, false, fmt.Errorf("input middleware returned a message that cannot be stored: %w", err)
 		}
 	}
-	return intake.WithIDs(messages), nil
+	return intake.WithIDs(messages), !reflect.DeepEqual(messages, given), nil
 }
 
 func (rt *Runtime) handleModel(ctx context.Context, req *ModelRequest) (llm.Response, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/freshet-run/freshet"
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/freshettest"
+	"github.com/freshet-run/freshet/internal/aguicheck"
 	mock "github.com/freshet-run/freshet/internal/mockprovider"
 	"github.com/freshet-run/freshet/internal/runtest"
 	"github.com/freshet-run/freshet/llm"
@@ -429,6 +430,56 @@ func TestOnlyARunErrorFromModelMiddlewareSkipsTheFallback(t *testing.T) {
 			runtest.Equal(t, result.Error, test.message)
 			runtest.Equal(t, []int{attempts, len(fallback.Requests())}, []int{test.attempts, test.attempts - 1})
 			f.GoesOn()
+		})
+	}
+}
+
+func TestTheClientIsToldOfAChangedInput(t *testing.T) {
+	f := runtest.New(t, mock.Chat, mock.Say("Opened."))
+	f.Agent.Middleware = maskInput
+	events := f.Send(runtest.User("u1", "Open sesame"))
+	client := aguicheck.Recorded(t, events, map[string]any{"messages": []map[string]string{{"id": "u1", "role": "user", "content": "Open sesame"}}})
+	runtest.Equal(t, runtest.Summarise(client.Messages), runtest.Summarise(f.Thread().Messages))
+}
+
+func TestAnAnswerThatIsCutOffPassesThroughMiddleware(t *testing.T) {
+	cut := func(text string) mock.Reply { return mock.Reply{Text: text, Finish: llm.FinishLength} }
+	for form, f := range map[string]*runtest.Fixture{
+		"plain": runtest.New(t, mock.Chat, cut("Open sesame and")),
+		"typed": typedFixture(t, `question -> answer`, cut("Answer: Open sesame and")),
+	} {
+		t.Run(form, func(t *testing.T) {
+			f.T = t
+			f.Agent.Middleware = onAnswer(func(text string) (string, error) { return mask(text), nil })
+			result, _ := judged(f, "Password?", freshet.FinishLength)
+			runtest.Contains(t, result.Output, "Open ****** and")
+			runtest.Lacks(t, stored(f), "sesame")
+		})
+	}
+}
+
+func TestWhatMiddlewareRefusesIsNeverStored(t *testing.T) {
+	refusal := &freshet.RunError{Message: "no"}
+	for name, test := range map[string]struct {
+		reply      mock.Reply
+		middleware freshet.Middleware
+	}{
+		"a reply that has streamed": {mock.Say("The secret."), freshet.Middleware{Model: func(next freshet.ModelHandler) freshet.ModelHandler {
+			return func(ctx context.Context, req *freshet.ModelRequest) (llm.Response, error) {
+				_, _ = next(ctx, req)
+				return llm.Response{}, refusal
+			}
+		}}},
+		"a stream that broke off": {mock.Reply{Text: "The secret.", Cut: true}, freshet.Middleware{Answer: func(freshet.AnswerHandler) freshet.AnswerHandler {
+			return func(context.Context, *freshet.AnswerRequest) (string, error) { return "", refusal }
+		}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := runtest.New(t, mock.Chat, test.reply)
+			f.Agent.MaxRetries, f.Agent.Middleware = -1, []freshet.Middleware{test.middleware}
+			runtest.Equal(t, f.Ask("Tell me.", freshet.FinishError).Output, "")
+			f.Agent.Middleware = nil
+			runtest.Lacks(t, f.GoesOn().Transcript(), "secret")
 		})
 	}
 }

@@ -176,7 +176,7 @@ func (rt *Runtime) orphans(ctx context.Context, store thread.Store) ([]string, e
 func (rt *Runtime) recoverThread(ctx context.Context, store thread.Store, threadID string, other *Agent) (*Run, error) {
 	request, err := rt.runs.Request(store, threadID, "", admit.Limits{})
 	if err != nil {
-		return nil, nil //nolint:nilerr // the thread is busy here, or this runtime is shutting down
+		return nil, nil // the thread is busy here, or this runtime is shutting down
 	}
 	defer request.Release()
 	if status, _ := request.Status(); !status.Next {

@@ -46,6 +46,7 @@ func (s *step) prepareRetry(err error, nextID string) error {
 	spend := s.spend(true)
 	wait, again := s.retryModel(err)
 	if !again && !s.changeModel(err) {
+		_ = s.handleAnswer() // a refusal empties the draft, and the run ends with the first failure
 		return errors.Join(s.keep(""), s.explain(err))
 	}
 

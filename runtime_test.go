@@ -53,7 +53,7 @@ func TestRuntimeLetsGoOfStores(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		synctest.Wait()
+		time.Sleep(freshet.DefaultTimeout) // Go may keep the functions of a few stopped timers until they are due.
 		runtime.GC()
 		kept := slices.DeleteFunc(stores, func(store weak.Pointer[slowStore]) bool { return store.Value() == nil })
 		runtest.Equal(t, len(kept), 0)

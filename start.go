@@ -186,9 +186,12 @@ func (s *starter) begin(ctx context.Context, log *journal.Log, change *intake.Ch
 		}
 	}
 	info := RunInfo{ThreadID: in.Thread, RunID: in.RunID, Agent: s.agent, User: in.User}
-	change.Messages, err = rt.handleInput(ctx, &InputRequest{info, change.Messages})
+	messages, changed, err := rt.handleInput(ctx, info, change.Messages)
 	if err != nil {
 		return nil, err
+	}
+	if changed {
+		change.Replace(messages)
 	}
 	if err := in.key.Note(ctx, log.Store); err != nil {
 		return nil, err

@@ -153,7 +153,7 @@ func (inv *invocation) delegate(j job) outcome {
 		if err != nil {
 			return err
 		}
-		messages, err := rt.handleInput(child.work, &InputRequest{info, []llm.Message{task}})
+		messages, _, err := rt.handleInput(child.work, info, []llm.Message{task})
 		if len(messages) > 0 && err == nil {
 			child.scope.Add(journal.Record{Input: messages})
 		}

@@ -1,6 +1,7 @@
 package freshet
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"slices"
@@ -113,6 +114,10 @@ func (s *step) attempt() error {
 		return err
 	}
 	s.response, err = s.run.rt.handleModel(s.work, &ModelRequest{s.RunInfo, s.currentModel(), request, s.write})
+	if _, refused := errors.AsType[*RunError](err); refused && s.work.Err() == nil {
+		s.response.Parts = nil // middleware has ended the run, so nothing of this reply is kept
+		return errors.Join(s.streamAgain(s.form), err)
+	}
 	if err != nil {
 		return err
 	}
@@ -124,7 +129,7 @@ func (s *step) attempt() error {
 			return err
 		}
 	}
-	if reply.Calls() != nil || streamed.Calls() != nil && s.response.Finish != llm.FinishStop {
+	if reply.Calls() != nil {
 		return nil
 	}
 	if err := s.closeParser(); err != nil {
@@ -156,7 +161,7 @@ func (s *step) closeParser() (err error) {
 		if err != nil {
 			return &invalidReply{llm.Message{Parts: s.response.Parts}.Text(), s.form, err}
 		}
-	case finish == llm.FinishLength && len(s.Agent.OutputSchema) == 0 && isOneText(s.Agent.Signature.Outputs):
+	case finish == llm.FinishLength && (s.form == labelledFields || s.form == jsonFields) && isOneText(s.Agent.Signature.Outputs):
 		// An answer without a label is held back to its end, and is still worth having.
 		_, _ = s.parser.Close() // for its deltas; the run fails whatever it says
 	}
@@ -165,9 +170,11 @@ func (s *step) closeParser() (err error) {
 
 // handleAnswer passes the answer through middleware, and corrects listeners if that changes it.
 func (s *step) handleAnswer() error {
-	text, form := llm.Message{Parts: s.response.Parts}.Text(), plainText
+	// A typed answer that was cut short has only its text fields, as far as they got.
+	streamed := s.draft.Turn()
+	text, form := streamed.Message.Text(), plainText
 	if s.parser != nil {
-		text, form = string(s.output), anyObject
+		text, form = cmp.Or(string(s.output), string(streamed.Output)), anyObject
 	}
 	if text == "" {
 		return nil
@@ -196,6 +203,7 @@ func (s *step) handleAnswer() error {
 
 // keep stages the attempt as the model's turn. finish is empty if the attempt failed.
 func (s *step) keep(finish llm.Finish) error {
+	s.draft.End()
 	turn := s.draft.Turn()
 	message, streamed := &turn.Message, turn.Message.Calls()
 	if finish == "" && len(message.Parts) == 0 {
@@ -206,11 +214,12 @@ func (s *step) keep(finish llm.Finish) error {
 		message.Parts = slices.Clone(s.response.Parts)
 	}
 	// Calls count only if the turn ended cleanly: one that was cut off can look complete.
-	if finish != llm.FinishToolCalls && finish != llm.FinishStop {
+	switch {
+	case finish != llm.FinishToolCalls && finish != llm.FinishStop:
 		message.Parts = slices.DeleteFunc(message.Parts, func(p llm.Part) bool { return p.Type == llm.CallPart })
-	} else if message.Calls() != nil {
+	case message.Calls() != nil:
 		finish = llm.FinishToolCalls
-	} else {
+	default:
 		finish = llm.FinishStop
 	}
 	for i := range message.Parts {

@@ -57,7 +57,8 @@ agents:
 		}
 		defer resp.Body.Close()
 		verdict := aguicheck.Recorded(t, parseEvents(t, readLive(t, resp.Body)), nil)
-		if contains(t, verdict.Messages[len(verdict.Messages)-1].Content.String(), "Paris"); verdict.Outcome.Type != agui.Success {
+		contains(t, verdict.Messages[len(verdict.Messages)-1].Content.String(), "Paris")
+		if verdict.Outcome.Type != agui.Success {
 			t.Errorf("%+v", verdict.Outcome)
 		}
 	})
@@ -153,11 +154,13 @@ func readLive(t *testing.T, r io.Reader) string {
 	pieces, began := 0, time.Now()
 	for buf := make([]byte, 1<<16); ; pieces++ {
 		n, err := r.Read(buf)
-		if text.Write(buf[:n]); err != nil {
+		text.Write(buf[:n])
+		if err != nil {
 			break
 		}
 	}
-	if t.Logf("%d pieces in %v", pieces, time.Since(began)); pieces < 5 {
+	t.Logf("%d pieces in %v", pieces, time.Since(began))
+	if pieces < 5 {
 		t.Errorf("the answer came in %d pieces: %s", pieces, &text)
 	}
 	return text.String()

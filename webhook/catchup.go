@@ -8,6 +8,7 @@ import (
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/transcript"
 )
 
 // catchUp adds the events of a run's replay that the stream lacks, and discards what the
@@ -96,7 +97,7 @@ type remainder struct {
 
 // complete sends as much of a replayed event as has not been sent.
 func (s *stream) complete(rest *remainder, e agui.Event) {
-	switch end := endOf[e.Type]; {
+	switch end := transcript.EndOf(e.Type); {
 	case end != "":
 		if s.Cursor.findUnclosed(end, &e) < 0 {
 			rest.starts = append(rest.starts, e)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/freshet-run/freshet/agui"
 	"github.com/freshet-run/freshet/internal/jsonx"
+	"github.com/freshet-run/freshet/internal/transcript"
 )
 
 // A cursor records how much of a run's log has been numbered, so that another process can go
@@ -47,15 +48,6 @@ type piece struct {
 type pieceID struct {
 	Kind agui.EventType `json:"kind"` // the type of the events that carry its content
 	ID   string         `json:"id"`
-}
-
-// endOf gives the type of event that closes what each type opens.
-var endOf = map[agui.EventType]agui.EventType{
-	agui.StepStarted:           agui.StepFinished,
-	agui.TextMessageStart:      agui.TextMessageEnd,
-	agui.ReasoningStart:        agui.ReasoningEnd,
-	agui.ReasoningMessageStart: agui.ReasoningMessageEnd,
-	agui.ToolCallStart:         agui.ToolCallEnd,
 }
 
 // pieceOf returns the piece that an event is about, with as much Sent as the
@@ -163,13 +155,8 @@ func (c *cursor) sent(e *agui.Event) {
 			c.Pieces = append(c.Pieces, p)
 		}
 	}
-	if e.IsDelta() {
-		return
-	}
-	if end := endOf[e.Type]; end != "" {
-		c.Unclosed = append(c.Unclosed, agui.Event{Type: end, SubagentRunID: e.SubagentRunID, StepName: e.StepName, MessageID: e.MessageID, ToolCallID: e.ToolCallID})
-	} else if i := c.findUnclosed(e.Type, e); i >= 0 {
-		c.Unclosed = slices.Delete(c.Unclosed, i, i+1)
+	if !e.IsDelta() {
+		c.Unclosed = transcript.Unclosed(c.Unclosed, e)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/freshet-run/freshet/agui"
+	"github.com/freshet-run/freshet/internal/transcript"
 )
 
 // batchBytes is the size at which a batch is closed early, so that common servers accept it
@@ -80,7 +81,7 @@ func (s *stream) add(e *agui.Event) {
 func (s *stream) hold(e *agui.Event) bool {
 	id := pieceOf(e).pieceID
 	switch held := s.held[id]; {
-	case id.Kind != "" && endOf[e.Type] != "":
+	case id.Kind != "" && transcript.EndOf(e.Type) != "":
 		if held == nil {
 			held = &heldPiece{}
 			s.held[id] = held

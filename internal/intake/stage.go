@@ -18,6 +18,15 @@ func (c *Change) Check(log *journal.Log) error {
 	return cmp.Or(checkAnswers(log, c.input.Results), c.checkInterrupts(log))
 }
 
+// Replace puts other messages in the place of the new ones. A client that sent its own
+// then holds a copy that has drifted.
+func (c *Change) Replace(messages []llm.Message) {
+	c.Messages = messages
+	if len(c.input.Messages) > 0 {
+		c.held = c.input.Messages
+	}
+}
+
 // Stage opens a run with what its input brings. It returns the thread's state if the
 // caller needs a snapshot of it.
 func (c *Change) Stage(log *journal.Log, start *journal.Start, lease journal.Record) (jsontext.Value, error) {

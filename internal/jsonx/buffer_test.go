@@ -18,11 +18,13 @@ func TestBuffersKeepTheirBytesAsTheyGrow(t *testing.T) {
 			buffers[i], wants[i] = jsonx.NewBuffer(), nil
 		}
 		room := random.IntN(1 << (18 + random.IntN(7)))
-		if jsonx.Grow(buffers[i], room); buffers[i].Available() < room {
+		jsonx.Grow(buffers[i], room)
+		if buffers[i].Available() < room {
 			t.Fatalf("step %d: room for %d of %d bytes", step, buffers[i].Available(), room)
 		}
 		buffers[i].WriteByte(byte(step))
-		if wants[i] = append(wants[i], byte(step)); !bytes.Equal(buffers[i].Bytes(), wants[i]) {
+		wants[i] = append(wants[i], byte(step))
+		if !bytes.Equal(buffers[i].Bytes(), wants[i]) {
 			t.Fatalf("step %d: got %v, want %v", step, buffers[i].Bytes(), wants[i])
 		}
 		if random.IntN(4) == 0 {

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// DefaultLimit is the most context that is sent by default, in tokens, and
-	// UnknownLimit the same for a model whose window is not known.
+	// DefaultLimit is the most context that is sent by default, in tokens.
 	DefaultLimit = 200000
+	// UnknownLimit is the same for a model whose window is not known.
 	UnknownLimit = 32000
 
 	// toolTokens is what a tool's definition takes besides its text.
