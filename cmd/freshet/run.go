@@ -50,7 +50,6 @@ func runCommand(s *settings) *cobra.Command {
 }
 
 func (f *runFlags) run(cmd *cobra.Command, s *settings, args []string) error {
-	postponeCollector()
 	ctx := cmd.Context()
 	formatName := strings.ToLower(f.format)
 	show := formats[formatName]

@@ -46,7 +46,6 @@ func serve(ctx context.Context, addr string, cfg *config.Config, logger *slog.Lo
 		return err
 	}
 	defer listener.Close()
-	paceCollector()
 	setup, err := cfg.Open(ctx)
 	if err != nil {
 		return err
