@@ -239,12 +239,12 @@ type chunkTemplate struct {
 func (t *chunkTemplate) set(part *wire.Part, before, after []byte) {
 	t.valid, t.part = true, part
 	t.before = append(t.before[:0], before...)
-	t.after = append(t.after[:0], after...)
+	t.after = append(t.after[:0], withoutPadding(after)...)
 }
 
 // match returns the text of a chunk that differs from the template only in its text.
 func (t *chunkTemplate) match(data []byte) (text string, ok bool) {
-	rest, sameEnd := bytes.CutSuffix(data, t.after)
+	rest, sameEnd := bytes.CutSuffix(withoutPadding(data), t.after)
 	quoted, sameStart := bytes.CutPrefix(rest, t.before)
 	if !t.valid || !sameStart || !sameEnd {
 		return "", false
@@ -252,4 +252,15 @@ func (t *chunkTemplate) match(data []byte) (text string, ok bool) {
 	// A chunk with empty text is decoded in full, since another field may then count instead.
 	text, ok = wire.Unquote(quoted)
 	return text, ok && text != ""
+}
+
+// withoutPadding cuts off a chunk's last member if that is OpenAI's obfuscation, a random
+// string that hides the length of the text and differs in every chunk.
+func withoutPadding(data []byte) []byte {
+	rest, endsInString := bytes.CutSuffix(data, []byte(`"}`))
+	rest, isPadding := bytes.CutSuffix(rest[:bytes.LastIndexByte(rest, '"')+1], []byte(`,"obfuscation":"`))
+	if endsInString && isPadding {
+		return rest
+	}
+	return data
 }
