@@ -100,10 +100,20 @@ agents:
 			}
 			return result
 		}
-		// Eight turns of about 800 tokens each are half as much again as the window holds.
-		for i := range 8 {
-			result := ask(fmt.Sprintf("Here is day %d of the complaints. Just say thanks.\n%s", i+1, strings.Repeat(strings.Join(complaints, "\n")+"\n", 3)))
-			t.Logf("turn %d: %d input tokens, %d retries, %q", i+1, result.Usage.InputTokens, result.RetryCount, result.Notices)
+		// Six turns of about 750 tokens each are more than the window holds. The first four
+		// are imported, because a small machine takes a minute to read each.
+		day := func(n int) string {
+			return fmt.Sprintf("Here is day %d of the complaints. Just say thanks.\n%s", n, strings.Repeat(strings.Join(complaints, "\n")+"\n", 3))
+		}
+		var earlier []string
+		for n := 1; n <= 4; n++ {
+			earlier = append(earlier, fmt.Sprintf(`{"role":"user","content":%q},{"role":"assistant","content":"Thanks."}`, day(n)))
+		}
+		p.write("earlier.json", `{"messages":[`+strings.Join(earlier, ",")+`]}`)
+		p.ok("threads", "import", "--thread", "long", "earlier.json")
+		for n := 5; n <= 6; n++ {
+			result := ask(day(n))
+			t.Logf("turn %d: %d input tokens, %d retries, %q", n, result.Usage.InputTokens, result.RetryCount, result.Notices)
 		}
 		ask("My name is Ada. Just say hello.")
 		result := ask("What is my name?")
