@@ -26,8 +26,8 @@ func appendIdentity(b []byte, value reflect.Value) []byte {
 	switch value.Kind() {
 	case reflect.Struct:
 		b = append(b, value.Type().String()...)
-		for i := range value.NumField() {
-			b = appendIdentity(b, value.Field(i))
+		for _, field := range value.Fields() {
+			b = appendIdentity(b, field)
 		}
 		return b
 	case reflect.Interface:
