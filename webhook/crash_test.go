@@ -273,13 +273,7 @@ func TestACallThatWasCutOffIsDiscardedAfterACrash(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in, memory, ending := newInbox(t), thread.NewMemory(nil), make(chan struct{})
 		reply := mock.Reply{Text: "Let me see.", Finish: llm.FinishLength, Wait: ending}.AndCall("count", `{"by":`)
-		var dead atomic.Bool
-		store := &troubledStore{memory, func(land func() error) error {
-			if dead.Load() {
-				return errKilled
-			}
-			return land()
-		}}
+		store, dead := killableStore(memory)
 		agent := freshet.Agent{Model: mock.New(t, mock.Chat, reply).Model()}
 		run := newProcess(t, store, agent, in, webhook.Options{}).start(freshet.Input{})
 		time.Sleep(2 * time.Second)
@@ -343,13 +337,7 @@ func TestStateDeltasHaveTheirSnapshotAfterACrash(t *testing.T) {
 func TestResultsThatACallerBroughtLeaveNoGapAfterACrash(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in, memory := newInbox(t), thread.NewMemory(nil)
-		var dead atomic.Bool
-		store := &troubledStore{memory, func(land func() error) error {
-			if dead.Load() {
-				return errKilled
-			}
-			return land()
-		}}
+		store, dead := killableStore(memory)
 		opts := webhook.Options{Events: allGroups, BatchTimeout: 100 * time.Millisecond}
 		p := newProcess(t, store, counter(), in, opts)
 		asked, err := p.run(freshet.Input{Thread: "t", Prompt: "Ask me.", Tools: []agui.Tool{{Name: "ask"}}}).Wait(t.Context())
@@ -366,4 +354,15 @@ func TestResultsThatACallerBroughtLeaveNoGapAfterACrash(t *testing.T) {
 		equal(t, events[1].Content.String(), "Yes.")
 		equal(t, story(t, slices.Delete(events, 1, 2)), story(t, replay))
 	})
+}
+
+// killableStore returns a troubledStore whose writes fail once dead is set.
+func killableStore(memory thread.Store) (store *troubledStore, dead *atomic.Bool) {
+	dead = new(atomic.Bool)
+	return &troubledStore{memory, func(land func() error) error {
+		if dead.Load() {
+			return errKilled
+		}
+		return land()
+	}}, dead
 }

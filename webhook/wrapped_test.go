@@ -3,7 +3,6 @@ package webhook_test
 import (
 	"context"
 	"net/http"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -58,13 +57,7 @@ func TestAWrappedWebhookIsSweptAfterACrash(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				in, memory := newInbox(t), thread.NewMemory(nil)
-				var dead atomic.Bool
-				store := &troubledStore{memory, func(land func() error) error {
-					if dead.Load() {
-						return errKilled
-					}
-					return land()
-				}}
+				store, dead := killableStore(memory)
 				run := newWrappedProcess(t, store, in, wrap).start(freshet.Input{})
 				time.Sleep(1500 * time.Millisecond)
 				dead.Store(true)
